@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from bench import inputs, servers, tables
-from demo import programs
+from testbed import programs
 
 
 def run() -> None:

@@ -16,9 +16,9 @@ import yaml
 
 from bench import inputs, load, servers, tables
 from bench.load import Target
-from demo import api, processes, programs, webhooks
-from demo.api import Json
-from demo.controlplane import ControlPlane
+from testbed import api, processes, programs, webhooks
+from testbed.api import Json
+from testbed.controlplane import ControlPlane
 
 _NAMESPACES, _CLUSTERS = 2000, 1000
 _LONGER = 4  # Creates are slow and vary widely, so they need more time than the other loads.

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from demo.api import Json
+from testbed.api import Json
 
 SERIAL = "00serial00"
 """Replaced in each request, so that no two are the same."""

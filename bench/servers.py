@@ -15,8 +15,8 @@ import jsonpatch
 
 from bench import load
 from bench.load import Target
-from demo import processes, programs
-from demo.api import Json
+from testbed import processes, programs
+from testbed.api import Json
 from webhook.engine import records
 
 POLICIES = Path(__file__).parent / "policies"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench import inputs, servers, tables
-from demo import programs
+from testbed import programs
 
 _SHARED = programs.ROOT.parent / "shared" / "bench"
 _Row = tuple[str, float, float, float, float]

@@ -1,1 +1,1 @@
-"""A Kubernetes control plane on loopback, shared by the demo, the tests and the benchmark."""
+"""`scripts/demo`: the same manifests with and without raypolicy, on a local control plane."""

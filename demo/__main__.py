@@ -8,8 +8,8 @@ from collections.abc import Iterable
 import click
 import yaml
 
-from demo import controlplane, processes, programs, webhooks
-from demo.api import Json
+from testbed import controlplane, processes, programs, webhooks
+from testbed.api import Json
 
 CLUSTER = "examples/cluster.yaml"
 POLICIES = "demo/policies"

@@ -10,7 +10,7 @@ import yaml
 from webhook.engine.deciding import Engine
 from webhook.engine.facts import Environment, Request
 from webhook.engine.outcomes import Outcome
-from webhook.policy import loading
+from webhook.policy import loader
 from webhook.workloads.namespaces import Namespace
 
 RECORD = "raypolicy.io/applied"
@@ -52,7 +52,7 @@ def policy_set(*policies):
         each if "spec" in data(each) else policy(each, name=f"p{index or ''}")
         for index, each in enumerate(policies)
     ]
-    return loading.parse({f"{index}.json": json.dumps(each).encode() for index, each in enumerate(documents)})
+    return loader.parse({f"{index}.json": json.dumps(each).encode() for index, each in enumerate(documents)})
 
 
 def engine(*policies, **environment):

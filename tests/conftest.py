@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from demo import controlplane, crds, programs, webhooks
+from testbed import controlplane, crds, programs, webhooks
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,7 @@ from tests.builders import (
     service,
     stored,
 )
-from webhook.admission import answering, reviews
+from webhook.admission import handler, reviews
 from webhook.workloads.namespaces import Namespace
 
 EVERYTHING = (
@@ -66,7 +66,7 @@ def answer(using, sent):
     body = sent if isinstance(sent, bytes) else json.dumps(sent).encode()
     parsed = reviews.parse(body)
     reviews.cluster_needed(parsed)
-    return json.loads(answering.answer(using, parsed, Namespace("ml")).body)["response"]
+    return json.loads(handler.answer(using, parsed, Namespace("ml")).body)["response"]
 
 
 def patched(sent, response):

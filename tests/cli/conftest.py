@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from webhook.cli.main import main
-from webhook.documents import reading
+from webhook.documents import reader
 
 ROOT = Path(__file__).parents[2]
 
@@ -59,9 +59,9 @@ def policy(write):
 @pytest.fixture
 def cluster():
     """An autoscaling cluster, train, with groups cpu (maxReplicas 50) and gpu (4)."""
-    return reading.read((ROOT / "examples/cluster.yaml").read_bytes(), "cluster")[0].value
+    return reader.read((ROOT / "examples/cluster.yaml").read_bytes(), "cluster")[0].value
 
 
 @pytest.fixture
 def job():
-    return reading.read((ROOT / "examples/job.yaml").read_bytes(), "job")[0].value
+    return reader.read((ROOT / "examples/job.yaml").read_bytes(), "job")[0].value

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from demo import processes, webhooks
-from webhook.pki import issuing
-from webhook.tools import checkups, nodes
+from testbed import processes, webhooks
+from webhook.pki import keypairs
+from webhook.tools import install_checks, nodes
 
 RUNNING, WAITING, EXITED = {"running": {}}, {"waiting": {}}, {"terminated": {"exitCode": 0}}
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -61,11 +61,11 @@ def hook(authority):
     ],
 )
 def test_the_certificate_must_be_trusted_current_and_for_the_service(days, host, trusted, verdict, detail):
-    authority = issuing.authority(NOW)
-    data = {"tls.crt": base64.b64encode(issuing.leaf(authority, [host], NOW).chain).decode()}
+    authority = keypairs.authority(NOW)
+    data = {"tls.crt": base64.b64encode(keypairs.leaf(authority, [host], NOW).chain).decode()}
     secret = {"metadata": {"name": "tls", "creationTimestamp": ""}, "data": data}
-    hooks = [hook(authority if trusted else issuing.authority(NOW))]
-    answer = checkups.certificate([secret], hooks, HOST, NOW + timedelta(days))
+    hooks = [hook(authority if trusted else keypairs.authority(NOW))]
+    answer = install_checks.certificate([secret], hooks, HOST, NOW + timedelta(days))
     assert answer[0] == verdict
     assert detail in answer[1]
 

@@ -6,7 +6,7 @@ import socket
 import socketserver
 import threading
 
-from demo import processes, webhooks
+from testbed import processes, webhooks
 
 SECRET = f"/api/v1/namespaces/{webhooks.NAMESPACE}/secrets/raypolicy-tls"
 LEASE = f"/apis/coordination.k8s.io/v1/namespaces/{webhooks.NAMESPACE}/leases/raypolicy"

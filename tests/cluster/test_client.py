@@ -6,9 +6,9 @@ import copy
 
 import pytest
 
-from demo import crds, processes
+from testbed import crds, processes
 from tests.e2e import objects
-from webhook.cluster import client, discovery, leading, namespaces, watching
+from webhook.cluster import client, discovery, election, informers, namespaces
 from webhook.engine import facts
 
 
@@ -96,7 +96,7 @@ async def test_inside_a_pod_the_service_account_is_used_and_read_again(
 
 async def test_a_mirror_whose_version_is_gone_lists_again_and_learns_what_it_missed(admin, namespace):
     path, changes = client.path("ray.io/v1/rayclusters", namespace), []
-    mirror = watching.Mirror(
+    mirror = informers.Mirror(
         admin, path, lambda item: item["metadata"]["uid"], lambda key, _: changes.append(key)
     )
     for name in "kept", "deleted":
@@ -204,8 +204,8 @@ async def test_one_replica_leads_and_hands_over_when_it_stops(connection):
         finally:
             working.pop()
 
-    first, second = leading.Election(connection, "same"), leading.Election(connection, "same")
-    lease = client.path(leading.API, connection.namespace, leading.NAME)
+    first, second = election.Election(connection, "same"), election.Election(connection, "same")
+    lease = client.path(election.API, connection.namespace, election.NAME)
     async with contextlib.AsyncExitStack() as later:
         async with running(first.run(work)):
             await until(lambda: working)

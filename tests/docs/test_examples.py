@@ -7,13 +7,13 @@ import jsonschema
 import pytest
 from click.testing import CliRunner
 
-from demo import processes
+from testbed import processes
 from webhook.cli.main import main
-from webhook.documents import reading
+from webhook.documents import reader
 from webhook.engine.deciding import Engine
 from webhook.engine.facts import Environment
-from webhook.policy import exporting, loading
-from webhook.tools import auditing, fields, inputs, previewing
+from webhook.policy import json_schema, loader
+from webhook.tools import audits, fields, inputs, offline
 from webhook.workloads import clusters, parents
 from webhook.workloads.namespaces import Namespace
 
@@ -48,11 +48,11 @@ def test_the_stored_schema_is_current():
 
 @pytest.mark.parametrize("name", FOLDERS)
 def test_each_points_to_the_schema_and_meets_it(name):
-    schema = exporting.json_schema()
-    for file in loading.files(FOLDERS[name]):
+    schema = json_schema.json_schema()
+    for file in loader.files(FOLDERS[name]):
         pointer = file.read_text().splitlines()[0].removeprefix("# yaml-language-server: $schema=")
         assert (file.parent / pointer).resolve() == SCHEMA.resolve()
-        for document in reading.read(file.read_bytes(), file.name):
+        for document in reader.read(file.read_bytes(), file.name):
             jsonschema.validators.validator_for(schema)(schema).validate(document.value)
 
 
@@ -153,8 +153,8 @@ def holds_for(name, preview):
 
 
 def previews(name, public):
-    engine = Engine(loading.load([FOLDERS[name]]), Environment())
-    previewer = previewing.Previewer(engine.preview, {TEAM.name: TEAM})
+    engine = Engine(loader.load([FOLDERS[name]]), Environment())
+    previewer = offline.Previewer(engine.preview, {TEAM.name: TEAM})
     return [previewer.preview(document) for document in public]
 
 
@@ -177,13 +177,13 @@ def test_each_keeps_its_promise_on_the_public_manifests(name, public):
 
 @pytest.mark.parametrize("name", FOLDERS)
 def test_audit_finds_a_public_cluster_lagging_before_policy_and_current_after(name, public):
-    decide = Engine(loading.load([FOLDERS[name]]), Environment()).decide
+    decide = Engine(loader.load([FOLDERS[name]]), Environment()).decide
     for preview in previews(
         name, [document for document in public if document.value["kind"] == "RayCluster"]
     ):
         if not preview.denial:
             before, after = (
-                auditing.examine(each, TEAM, decide, in_scope=True)
+                audits.examine(each, TEAM, decide, in_scope=True)
                 for each in (preview.document.value, preview.result)
             )
             assert (after.state, after.changes) == ("current", []), preview.document.file

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from demo import webhooks
+from testbed import webhooks
 from webhook.cli.main import main
-from webhook.documents import reading, writing
-from webhook.policy import grammar, loading
+from webhook.documents import reader, writer
+from webhook.policy import grammar, loader
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "policies/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -44,9 +44,9 @@ def test_every_policy_in_the_manual_loads():
     loaded = 0
     for page in PAGES:
         for block in blocks(page):
-            for document in reading.read(block.encode(), page.name, policy=True):
+            for document in reader.read(block.encode(), page.name, policy=True):
                 if policy := as_policy(document.value):
-                    loaded += len(loading.parse({page.name: writing.to_yaml(policy).encode()}).policies)
+                    loaded += len(loader.parse({page.name: writer.to_yaml(policy).encode()}).policies)
     assert loaded >= 3
 
 
@@ -92,7 +92,7 @@ def test_the_tutorials_rollout_works(follow, control_plane, program, tmp_path):
             rendered = control_plane.helm(
                 "template", "raypolicy", ROOT / "manifests/chart", "-n", webhooks.NAMESPACE, *values
             )
-        for document in reading.read(rendered.stdout.encode(), "chart"):
+        for document in reader.read(rendered.stdout.encode(), "chart"):
             if document.value["kind"] == "ConfigMap":
                 for name in ("queues.yaml", "gpu.yaml"):
                     (mounted / name).write_text(document.value["data"][name])

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from demo import api, webhooks
+from testbed import api, webhooks
 
 
 @pytest.fixture(scope="module")

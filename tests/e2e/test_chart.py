@@ -9,9 +9,9 @@ import click
 import pytest
 import yaml
 
-from demo import crds, programs, webhooks
+from testbed import crds, programs, webhooks
 from webhook.cli import serve as serve_command
-from webhook.policy import loading
+from webhook.policy import loader
 
 ROOT = programs.ROOT
 CHART = ROOT / "manifests" / "chart"
@@ -69,7 +69,7 @@ def test_the_plain_install_is_what_the_chart_renders(render, control_plane):
 
 
 def test_the_default_policies_are_the_shipped_ones(render):
-    shipped = {file.name: file.read_text() for file in loading.files(ROOT / "policies")}
+    shipped = {file.name: file.read_text() for file in loader.files(ROOT / "policies")}
     assert render()["ConfigMap"]["data"] == shipped, "run scripts/render"
 
 

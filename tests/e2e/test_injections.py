@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from demo import processes, programs
+from testbed import processes, programs
 from tests.e2e import objects
 
 POLICIES = programs.ROOT / "demo" / "policies"

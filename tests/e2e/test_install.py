@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from demo import controlplane, processes, programs, webhooks
+from testbed import controlplane, processes, programs, webhooks
 from tests.e2e import objects
 
 ROOT = programs.ROOT

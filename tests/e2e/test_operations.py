@@ -12,12 +12,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from demo import processes, webhooks
-from demo.processes import wait_for
+from testbed import processes, webhooks
+from testbed.processes import wait_for
 from tests.cluster import install
 from tests.e2e import objects
 from tests.server import harness
-from webhook.pki import issuing, rotation
+from webhook.pki import keypairs, rotation
 
 HOST = f"raypolicy.{webhooks.NAMESPACE}.svc"
 
@@ -64,7 +64,7 @@ def traffic(installed):
 
     def handshakes():
         while not stop.wait(0.05):
-            context = ssl.create_default_context(cadata=issuing.bundle(bundle(plane)).decode())
+            context = ssl.create_default_context(cadata=keypairs.bundle(bundle(plane)).decode())
             with context.wrap_socket(socket.socket(), server_hostname=HOST) as connection:
                 connection.settimeout(10)
                 connection.connect(installed.service.server_address)
@@ -84,7 +84,7 @@ def bundle(plane):
     (text,) = {
         hook["clientConfig"].get("caBundle") for hook in plane.api.get(install.CONFIGURATION)["webhooks"]
     }
-    return issuing.certificates(base64.b64decode(text)) if text else []
+    return keypairs.certificates(base64.b64decode(text)) if text else []
 
 
 def keyring(plane):
@@ -100,7 +100,7 @@ def serves_the_secret(installed):
 
 
 def backdate_leaf(plane, days):
-    leaf = issuing.leaf(keyring(plane).authority, [HOST], datetime.now(UTC) - timedelta(days=days))
+    leaf = keypairs.leaf(keyring(plane).authority, [HOST], datetime.now(UTC) - timedelta(days=days))
     data = {"tls.crt": base64.b64encode(leaf.chain).decode(), "tls.key": base64.b64encode(leaf.key).decode()}
     plane.api.patch(install.SECRET, {"data": data})
     return leaf

@@ -6,7 +6,7 @@ import json
 import jsonpatch
 import pytest
 
-from demo import api, processes, webhooks
+from testbed import api, processes, webhooks
 from tests.e2e import objects
 
 KINDS = ["RayCluster", "RayJob", "RayService"]

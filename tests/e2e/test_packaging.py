@@ -14,7 +14,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from demo import processes, programs
+from testbed import processes, programs
 from tests.e2e import objects
 
 ROOT = programs.ROOT

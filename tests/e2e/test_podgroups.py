@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from demo import crds
-from demo.processes import wait_for
+from testbed import crds
+from testbed.processes import wait_for
 from tests.cluster import install
 from tests.e2e import objects
 from tests.server import harness

@@ -5,7 +5,7 @@ from ray.autoscaler.v2 import scheduler, utils
 from ray.autoscaler.v2.instance_manager import config
 from ray.core.generated import common_pb2
 
-from demo import programs
+from testbed import programs
 from tests.e2e import objects
 
 

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from demo import api, crds, processes
+from testbed import api, crds, processes
 from tests.e2e import objects
 
 POLICY = """

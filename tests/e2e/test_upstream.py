@@ -5,7 +5,7 @@ import shutil
 import jsonpatch
 import pytest
 
-from demo import crds, programs
+from testbed import crds, programs
 from tests.e2e import objects
 
 WIDE = """

@@ -6,7 +6,7 @@ import pytest
 from cryptography import x509
 from cryptography.x509 import verification
 
-from webhook.pki import issuing, rotation
+from webhook.pki import keypairs, rotation
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 HOSTS = ["raypolicy.raypolicy-system.svc"]
@@ -26,7 +26,7 @@ def test_a_leaf_is_accepted_for_its_own_name_and_ca_alone():
     assert accepts(keyring.trusted, keyring.leaf, START)
     assert accepts(keyring.trusted, keyring.leaf, START - timedelta(minutes=30))
     assert not accepts(keyring.trusted, keyring.leaf, START, "other.svc")
-    assert not accepts([issuing.authority(START).certificate], keyring.leaf, START)
+    assert not accepts([keypairs.authority(START).certificate], keyring.leaf, START)
 
 
 def test_a_pair_never_shows_its_key():
@@ -48,7 +48,7 @@ def test_a_pair_never_shows_its_key():
 def test_a_damaged_keyring_is_refused_with_the_reason(damage, days, message):
     files = rotation.Keyring.new(HOSTS, START).files()
     damage(files)
-    with pytest.raises(issuing.Unusable, match=message):
+    with pytest.raises(keypairs.Unusable, match=message):
         rotation.Keyring.of(files, START + timedelta(days=days))
 
 

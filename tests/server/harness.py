@@ -14,7 +14,7 @@ import jsonpatch
 from cryptography import x509
 from prometheus_client.parser import text_string_to_metric_families
 
-from demo import processes
+from testbed import processes
 from tests.e2e import objects
 
 

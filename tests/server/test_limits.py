@@ -11,10 +11,10 @@ import zlib
 
 import pytest
 
-from demo import processes
+from testbed import processes
 from tests.server import harness
 from webhook.admission.reviews import MAX_BODY
-from webhook.server import listening
+from webhook.server import https
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps and reads memory as Linux does")
 
@@ -144,7 +144,7 @@ def test_a_client_that_never_reads_its_answers_is_dropped(server):
 
 def test_silent_connections_make_room_for_one_with_a_request(server):
     with contextlib.ExitStack() as stack:
-        first, *_ = [stack.enter_context(server.socket()) for _ in range(listening.MAX_CONNECTIONS)]
+        first, *_ = [stack.enter_context(server.socket()) for _ in range(https.MAX_CONNECTIONS)]
         assert server.labels() == {"tier": "none"}
         assert is_closed(first)
     assert harness.metric(server, "raypolicy_admission_refusals_total", reason="too_many_connections") >= 1

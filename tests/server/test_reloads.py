@@ -8,9 +8,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from demo import processes
+from testbed import processes
 from tests.server import harness
-from webhook.pki import issuing
+from webhook.pki import keypairs
 from webhook.server import tls
 
 
@@ -60,7 +60,7 @@ def test_generated_certificates_are_private_and_reused(tmp_path):
 
 def test_half_a_pair_is_an_error_and_is_not_overwritten(tmp_path):
     (tmp_path / "tls.key").write_text("precious")
-    with pytest.raises(issuing.Unusable, match=r"tls\.crt: No such file"):
+    with pytest.raises(keypairs.Unusable, match=r"tls\.crt: No such file"):
         tls.Identity(tmp_path, None)
     assert (tmp_path / "tls.key").read_text() == "precious"
 
@@ -78,9 +78,9 @@ def test_tls_1_2_is_the_oldest_version(server):
 
 def test_a_mounted_certificate_reloads_and_a_bad_one_is_passed_over(tmp_path):
     now = datetime.now(UTC)
-    authority = issuing.authority(now - timedelta(days=100))
-    first, second = (issuing.leaf(authority, tls.LOOPBACK, now) for _ in range(2))
-    expired = issuing.leaf(authority, tls.LOOPBACK, now - timedelta(days=99))
+    authority = keypairs.authority(now - timedelta(days=100))
+    first, second = (keypairs.leaf(authority, tls.LOOPBACK, now) for _ in range(2))
+    expired = keypairs.leaf(authority, tls.LOOPBACK, now - timedelta(days=99))
 
     def mount(chain, key):
         harness.mount(tmp_path / "certs", {"ca.crt": authority.chain, "tls.crt": chain, "tls.key": key})
@@ -107,13 +107,13 @@ def test_a_mounted_certificate_reloads_and_a_bad_one_is_passed_over(tmp_path):
 
 def test_a_client_ca_admits_only_its_clients_and_can_be_replaced(tmp_path):
     now = datetime.now(UTC)
-    old, new = issuing.authority(now), issuing.authority(now)
+    old, new = keypairs.authority(now), keypairs.authority(now)
     (tmp_path / "clients.crt").write_bytes(old.chain)
 
     def admits(authority):
         context = server.trust()
         if authority:
-            pair = issuing.leaf(authority, ["client"], now, purpose=ExtendedKeyUsageOID.CLIENT_AUTH)
+            pair = keypairs.leaf(authority, ["client"], now, purpose=ExtendedKeyUsageOID.CLIENT_AUTH)
             (tmp_path / "client.pem").write_bytes(pair.chain + pair.key)
             context.load_cert_chain(tmp_path / "client.pem")
         try:

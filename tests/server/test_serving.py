@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from demo import processes
+from testbed import processes
 from tests.e2e import objects
 from tests.server import harness
 from webhook.cli import serve

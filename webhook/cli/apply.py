@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from webhook.cli import options, previews, terminal
-from webhook.documents import writing
+from webhook.documents import writer
 from webhook.tools import fields
-from webhook.tools.previewing import Preview
+from webhook.tools.offline import Preview
 
 
 @click.command()
@@ -51,7 +51,7 @@ def _diff(preview: Preview) -> str:
     if not preview.patch:
         return ""
     before, after = (
-        writing.to_yaml(fields.without_record(manifest)).splitlines()
+        writer.to_yaml(fields.without_record(manifest)).splitlines()
         for manifest in (preview.document.value, preview.result)
     )
     lines = difflib.unified_diff(before, after, preview.title, f"{preview.title}, with policy", lineterm="")
@@ -59,7 +59,7 @@ def _diff(preview: Preview) -> str:
 
 
 _FORMATS = {
-    "yaml": lambda preview: writing.to_yaml(preview.result),
+    "yaml": lambda preview: writer.to_yaml(preview.result),
     "json": lambda preview: _line(preview.result),
     "patch": lambda preview: _line(preview.patch),
     "diff": _diff,

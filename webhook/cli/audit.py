@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from webhook.cli import options, terminal
-from webhook.documents.reading import Document
+from webhook.documents.reader import Document
 from webhook.engine.deciding import Engine
 from webhook.engine.facts import Environment
 from webhook.policy.model import PolicySet
-from webhook.tools import auditing, inputs, previewing
-from webhook.tools.auditing import Finding
+from webhook.tools import audits, inputs, offline
+from webhook.tools.audits import Finding
 from webhook.workloads.namespaces import Namespace
 
 if TYPE_CHECKING:
-    from webhook.cli.connecting import Session
+    from webhook.cli.kubeconfig import Session
 
 _COLOURS = {
     "violating": "red",
@@ -39,8 +39,8 @@ _COLOURS = {
 @options.assume_apply
 @click.option(
     "--fail-on",
-    type=click.Choice((*auditing.LAGGING, "never")),
-    default=auditing.LAGGING[-1],
+    type=click.Choice((*audits.LAGGING, "never")),
+    default=audits.LAGGING[-1],
     show_default=True,
     help="Exit with 1 for this state and those before it.",
 )
@@ -81,26 +81,26 @@ def audit(
         scope = None if where["all_namespaces"] else where["namespace"]
         findings = list(_in_files(documents, inputs.namespaces(namespaces), scope, engine))
     else:
-        from webhook.cli import connecting  # The cluster's client is slow to import.
+        from webhook.cli import kubeconfig  # The cluster's client is slow to import.
 
-        findings = connecting.run(lambda session: _live(session, policy_set, operator_scheduler), **where)
+        findings = kubeconfig.run(lambda session: _live(session, policy_set, operator_scheduler), **where)
     findings.sort(key=lambda finding: (finding.namespace, finding.name))
     _print(findings, output)
     options.warn_of_audit_mode(policy_set)
-    failing = () if fail_on == "never" else auditing.LAGGING[: auditing.LAGGING.index(fail_on) + 1]
+    failing = () if fail_on == "never" else audits.LAGGING[: audits.LAGGING.index(fail_on) + 1]
     sys.exit(any(finding.state in failing for finding in findings))
 
 
 async def _live(session: "Session", policy_set: PolicySet, operator_scheduler: str | None) -> list[Finding]:
     from webhook.cluster import discovery
-    from webhook.tools import surveying
+    from webhook.tools import fleet
 
     if discovery.CLUSTERS not in session.found.apis:
-        raise click.ClickException(surveying.NO_RAY)
+        raise click.ClickException(fleet.NO_RAY)
     engine = Engine(policy_set, Environment(session.found.apis, session.found.fields, operator_scheduler))
     findings, progress = [], terminal.Progress("cluster")
-    async for cluster, namespace in surveying.clusters(session.connection, session.scope):
-        findings.append(auditing.examine(cluster, namespace, engine.decide, in_scope=namespace.opted_in))
+    async for cluster, namespace in fleet.clusters(session.connection, session.scope):
+        findings.append(audits.examine(cluster, namespace, engine.decide, in_scope=namespace.opted_in))
         progress.step()
     if not findings and session.scope:
         terminal.warn(f"no RayClusters in namespace {session.scope}; -A looks in all")
@@ -118,10 +118,10 @@ def _in_files(
             if document.value["metadata"].get("uid") and not namespace.opted_in:
                 opted_out.add(namespace.name)
             known.setdefault(namespace.name, namespace)
-        elif document.value["kind"] == "RayCluster" and previewing.is_ours(document.value):
-            name = inputs.metadata(document).get("namespace") or scope or previewing.DEFAULT_NAMESPACE
+        elif document.value["kind"] == "RayCluster" and offline.is_ours(document.value):
+            name = inputs.metadata(document).get("namespace") or scope or offline.DEFAULT_NAMESPACE
             if scope in (None, name):
-                stored.append((name, previewing.as_received(document, name)))
+                stored.append((name, offline.as_received(document, name)))
     if unknown := sorted({name for name, _ in stored} - known.keys()):
         terminal.warn(
             f"no labels are known for {terminal.count(len(unknown), 'namespace')}, such as {unknown[0]}; "
@@ -129,14 +129,14 @@ def _in_files(
         )
     known |= {name: inputs.named(name, known) for name in unknown}
     for name, cluster in stored:
-        yield auditing.examine(cluster, known[name], engine.decide, in_scope=name not in opted_out)
+        yield audits.examine(cluster, known[name], engine.decide, in_scope=name not in opted_out)
         progress.step()
 
 
 def _print(findings: list[Finding], output: str) -> None:
     counts = Counter(finding.state for finding in findings)
     if output == "json":
-        summary = {state: counts[state] for state in auditing.STATES}
+        summary = {state: counts[state] for state in audits.STATES}
         terminal.print_json({"clusters": [asdict(finding) for finding in findings], "summary": summary})
         return
     listed = [finding for finding in findings if finding.state != "current"]
@@ -154,7 +154,7 @@ def _print(findings: list[Finding], output: str) -> None:
             )
     if output == "table" and (warned := sum(bool(finding.warnings) for finding in listed)):
         click.echo(f"A refresh would warn on {terminal.count(warned, 'cluster')}; -o wide says why.")
-    states = terminal.listed(f"{counts[state]:,} {state}" for state in auditing.STATES if counts[state])
+    states = terminal.listed(f"{counts[state]:,} {state}" for state in audits.STATES if counts[state])
     click.echo(terminal.count(len(findings), "cluster") + (f": {states}" if states else ""))
 
 

@@ -8,7 +8,7 @@ import click
 from webhook.cli import options, previews, terminal
 from webhook.documents.paths import Json
 from webhook.engine.outcomes import Outcome
-from webhook.tools.previewing import Preview
+from webhook.tools.offline import Preview
 
 _COLOURS = {"set": "green", "restored": "green", "overridden": "red", "guarded": "yellow", "audit": "cyan"}
 _DECISION = ("action", "field", "value", "previous", "policy", "source", "enforced", "reason")

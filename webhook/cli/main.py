@@ -46,9 +46,9 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in _COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from webhook.policy import checking
+            from webhook.policy import validation
 
-            ctx.fail(f"no such command: {args[0]}{checking.suggestion(args[0], _COMMANDS)}")
+            ctx.fail(f"no such command: {args[0]}{validation.suggestion(args[0], _COMMANDS)}")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -56,12 +56,12 @@ class _Commands(click.Group):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
-        from webhook.documents import reading
-        from webhook.policy import loading
+        from webhook.documents import reader
+        from webhook.policy import loader
 
         try:
             return super().invoke(ctx)
-        except (reading.ReadError, loading.InvalidPolicies) as error:
+        except (reader.ReadError, loader.InvalidPolicies) as error:
             click.echo(str(error), err=True)
             sys.exit(1)
         except BrokenPipeError:

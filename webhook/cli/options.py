@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 import click
 
 from webhook.cli import terminal
-from webhook.documents import names, reading
-from webhook.documents.reading import Document
+from webhook.documents import names, reader
+from webhook.documents.reader import Document
 from webhook.engine.deciding import Engine
 from webhook.engine.facts import Environment
-from webhook.policy import loading
+from webhook.policy import loader
 from webhook.policy.model import PolicySet
 from webhook.schedulers import registry
 from webhook.tools import inputs
@@ -85,7 +85,7 @@ def output(*formats: str) -> Callable[[Command], Command]:
 
 def load(places: Sequence[Path], *, assume_apply: bool = False) -> PolicySet:
     """Load policies. Finding none is a mistake, since every command would then report that all is well."""
-    policy_set = loading.load(places)
+    policy_set = loader.load(places)
     if not policy_set.policies:
         raise click.ClickException(f"no policies in {terminal.listed(map(str, places))}")
     if assume_apply:
@@ -114,4 +114,4 @@ def manifests(places: Sequence[str], *, recursive: bool) -> Iterator[Document]:
     documents = inputs.documents(places, recursive=recursive)
     if (first := next(documents, None)) is None:
         raise click.ClickException(f"no objects in {terminal.listed(places)}")
-    return (each for document in itertools.chain([first], documents) for each in reading.objects(document))
+    return (each for document in itertools.chain([first], documents) for each in reader.objects(document))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from webhook.cli import options, terminal
 from webhook.tools import inputs
-from webhook.tools.previewing import Preview, Previewer
+from webhook.tools.offline import Preview, Previewer
 
 flags = options.together(
     options.policies,

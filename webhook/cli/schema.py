@@ -3,7 +3,7 @@
 import click
 
 from webhook.cli import terminal
-from webhook.policy import exporting
+from webhook.policy import json_schema
 
 
 @click.command()
@@ -19,4 +19,4 @@ def schema() -> None:
     \b
       # yaml-language-server: $schema=../policy.schema.json
     """
-    terminal.print_json(exporting.json_schema())
+    terminal.print_json(json_schema.json_schema())

@@ -14,9 +14,9 @@ import click
 import uvloop
 
 from webhook.engine import facts
-from webhook.pki import issuing
+from webhook.pki import keypairs
 from webhook.schedulers import registry
-from webhook.server import logs, reloading, running, surroundings, tls
+from webhook.server import cluster_access, lifecycle, logs, reloader, tls
 from webhook.tools import inputs
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -113,22 +113,24 @@ def serve(**given: Any) -> None:
 
 
 async def _run(flags: _Flags) -> None:
-    policies = reloading.Policies(flags.policies)
+    policies = reloader.Policies(flags.policies)
     environment = facts.Environment(operator_scheduler=flags.operator_scheduler, kueue_user=flags.kueue_user)
-    settings = running.Settings(flags.host, flags.port, flags.metrics_port, flags.drain_seconds, environment)
+    settings = lifecycle.Settings(
+        flags.host, flags.port, flags.metrics_port, flags.drain_seconds, environment
+    )
     async with contextlib.AsyncExitStack() as stack:
-        around = await _surroundings(flags, stack)
+        around = await _access(flags, stack)
         directory = flags.cert_dir
         if not directory and not flags.cert_secret:
             directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="raypolicy-")))
         try:
             identity = tls.Identity(directory, flags.client_ca)
-        except issuing.Unusable as error:
+        except keypairs.Unusable as error:
             raise click.ClickException(f"cannot serve TLS: {error}") from None
-        await running.Server(settings, policies, identity, around).run()
+        await lifecycle.Server(settings, policies, identity, around).run()
 
 
-async def _surroundings(flags: _Flags, stack: contextlib.AsyncExitStack) -> surroundings.Surroundings:
+async def _access(flags: _Flags, stack: contextlib.AsyncExitStack) -> cluster_access.ClusterAccess:
     if flags.kubeconfig or (os.environ.get("KUBERNETES_SERVICE_HOST") and not flags.namespaces):
         # The client library is a fifth of the process, so it is loaded only where there may be a cluster.
         from webhook.cluster import certificates, client, replica
@@ -150,4 +152,4 @@ async def _surroundings(flags: _Flags, stack: contextlib.AsyncExitStack) -> surr
             return replica.Replica(connection, pod, os.environ.get("POD_UID"), shared)
     if flags.cert_secret:
         raise click.UsageError("--cert-secret needs a cluster: run inside one, or give --kubeconfig")
-    return surroundings.NoCluster(inputs.namespaces(flags.namespaces))
+    return cluster_access.NoCluster(inputs.namespaces(flags.namespaces))

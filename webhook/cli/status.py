@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from webhook.cli import connecting, options, terminal
+from webhook.cli import kubeconfig, options, terminal
 from webhook.cluster import discovery
-from webhook.tools import checkups, nodes, surveying
-from webhook.tools.surveying import Summary
+from webhook.tools import fleet, install_checks, nodes
+from webhook.tools.fleet import Summary
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red", "Missing": "red"}
 _HEADER = (
@@ -50,17 +50,19 @@ def status(webhook_configuration: str, output: str, **where: Any) -> None:
       raypolicy status --context prod -n ml -o json
     """
 
-    async def survey(session: connecting.Session) -> tuple[list[checkups.Check], list[Summary], str | None]:
+    async def survey(
+        session: kubeconfig.Session,
+    ) -> tuple[list[install_checks.Check], list[Summary], str | None]:
         connection, apis = session.connection, session.found.apis
-        checks = await checkups.run(connection, webhook_configuration, apis, datetime.now(UTC))
+        checks = await install_checks.run(connection, webhook_configuration, apis, datetime.now(UTC))
         summaries, progress = [], terminal.Progress("cluster")
         if discovery.CLUSTERS in apis:
-            async for summary in surveying.summaries(connection, session.scope, apis):
+            async for summary in fleet.summaries(connection, session.scope, apis):
                 summaries.append(summary)
                 progress.step()
         return checks, summaries, session.scope
 
-    checks, summaries, scope = connecting.run(survey, **where)
+    checks, summaries, scope = kubeconfig.run(survey, **where)
     if output == "json":
         terminal.print_json({"checks": list(map(asdict, checks)), "clusters": list(map(asdict, summaries))})
     else:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from webhook.cli import options, terminal
-from webhook.policy import loading
+from webhook.policy import loader
 from webhook.tools import cases, junit
 
 
@@ -58,7 +58,7 @@ def test(
 def _run(directory: Path, operator_scheduler: str | None, assume_apply: bool) -> list[cases.Result]:
     try:
         policy_set = options.load([directory], assume_apply=assume_apply)
-    except loading.InvalidPolicies as invalid:
+    except loader.InvalidPolicies as invalid:
         return [cases.Result("the policies load", str(directory), 0, list(map(str, invalid.problems)))]
     engine = options.offline_engine(policy_set, operator_scheduler)
     results = [result for file in cases.files(directory) for result in cases.run(file, engine.preview)]

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from webhook.cli import options, terminal
-from webhook.policy import linting, loading
+from webhook.policy import linter, loader
 
 
 @click.command()
@@ -24,12 +24,12 @@ def validate(directories: tuple[Path, ...], strict: bool) -> None:
     """
     try:
         policy_set = options.load(directories)
-    except loading.InvalidPolicies as invalid:
+    except loader.InvalidPolicies as invalid:
         for problem in invalid.problems:
             click.echo(terminal.safe(str(problem)), err=True)
         click.echo(terminal.paint(terminal.count(len(invalid.problems), "error"), "red"), err=True)
         sys.exit(1)
-    warnings = linting.lint(policy_set)
+    warnings = linter.lint(policy_set)
     for warning in warnings:
         terminal.warn(str(warning))
     valid = terminal.count(len(policy_set.policies), "policy is valid", "policies are valid")

@@ -16,7 +16,7 @@ from cryptography import x509
 
 from webhook.cluster import client
 from webhook.documents.paths import Json
-from webhook.pki import issuing, rotation
+from webhook.pki import keypairs, rotation
 
 log = logging.getLogger(__name__)
 
@@ -50,13 +50,13 @@ class Keeper:
         self._trusted_since: dict[x509.Certificate, float] = {}
 
     async def run(
-        self, issued: Callable[[issuing.Pair], None], report: Callable[[str, str], Awaitable[None]]
+        self, issued: Callable[[keypairs.Pair], None], report: Callable[[str, str], Awaitable[None]]
     ) -> None:
         while True:
             try:
                 await self._step(issued)
                 self.problem = ""
-            except (client.ApiError, issuing.Unusable, OSError) as error:
+            except (client.ApiError, keypairs.Unusable, OSError) as error:
                 lost_race = isinstance(error, client.ApiError) and error.status == 409
                 if not lost_race and str(error) != self.problem:
                     self.problem = str(error)
@@ -64,7 +64,7 @@ class Keeper:
                     await report("CertificateFailed", self.problem)
             await asyncio.sleep(POLL_SECONDS)
 
-    async def _step(self, issued: Callable[[issuing.Pair], None]) -> None:
+    async def _step(self, issued: Callable[[keypairs.Pair], None]) -> None:
         # In this order, a bundle from an older Secret can never overwrite one from a newer.
         configuration = await self._client.find(self._configuration_path)
         secret = await self._client.find(self._secret_path)
@@ -83,7 +83,7 @@ class Keeper:
             return self._foreign(annotations.get(FORMAT_KEY), files, now)
         try:
             keyring = rotation.Keyring.of(files, now)
-        except issuing.Unusable as error:
+        except keypairs.Unusable as error:
             # Other replicas may still serve what the Secret held, so their CAs stay for the overlap.
             known = [*(self._serving.trusted if self._serving else ()), *_injected(configuration)]
             keyring = rotation.Keyring.new(self._hosts, now, known)
@@ -101,14 +101,14 @@ class Keeper:
     def _foreign(self, version: str | None, files: dict[str, bytes], now: datetime) -> rotation.Keyring:
         """A Secret that is not ours to rewrite. One from a later release is served if we can read it."""
         if version is None:
-            raise issuing.Unusable(
+            raise keypairs.Unusable(
                 f"Secret {self._names.secret} was not made by raypolicy; delete it, or mount it as --cert-dir"
             )
         try:
             return rotation.Keyring.of(files, now)
-        except issuing.Unusable as error:
+        except keypairs.Unusable as error:
             message = f"Secret {self._names.secret} has format {version}, not {FORMAT}, and {error}"
-            raise issuing.Unusable(f"{message}; upgrade raypolicy, or delete the Secret") from None
+            raise keypairs.Unusable(f"{message}; upgrade raypolicy, or delete the Secret") from None
 
     async def _store(self, secret: Json | None, keyring: rotation.Keyring, step: str) -> None:
         body = secret or {"metadata": {"name": self._names.secret}, "type": "kubernetes.io/tls"}
@@ -124,7 +124,7 @@ class Keeper:
 
     async def _inject(self, configuration: Json | None, keyring: rotation.Keyring) -> None:
         """Without a configuration we are switched off, and there is nobody whose trust could be lost."""
-        bundle = base64.b64encode(issuing.bundle(keyring.trusted)).decode()
+        bundle = base64.b64encode(keypairs.bundle(keyring.trusted)).decode()
         hooks = (configuration or {}).get("webhooks") or []
         stale = [hook["name"] for hook in hooks if hook["clientConfig"].get("caBundle") != bundle]
         if configuration and stale:
@@ -146,7 +146,7 @@ class Keeper:
         return now - self._trusted_since.get(authority, now) >= TRUST_SECONDS
 
     def _adopt(
-        self, keyring: rotation.Keyring, issued: Callable[[issuing.Pair], None], now: datetime
+        self, keyring: rotation.Keyring, issued: Callable[[keypairs.Pair], None], now: datetime
     ) -> None:
         """Serve the Secret's leaf, but not before the API server would accept it."""
         issuer = keyring.issuer()
@@ -154,7 +154,9 @@ class Keeper:
             return
         # A replica that has just started has watched nothing for long. It need not wait where there is no
         # other CA for its peers to serve meanwhile, or where they have had time to move over.
-        established = now - issuing.issued_at(keyring.leaf.certificate) > timedelta(seconds=2 * TRUST_SECONDS)
+        established = now - keypairs.issued_at(keyring.leaf.certificate) > timedelta(
+            seconds=2 * TRUST_SECONDS
+        )
         if self._serving is None:
             safe = established or not keyring.retiring
         else:
@@ -168,9 +170,9 @@ def _injected(configuration: Json | None) -> list[x509.Certificate]:
     """The CAs that every hook of a configuration trusts."""
     try:
         bundles = [
-            issuing.certificates(base64.b64decode(hook["clientConfig"].get("caBundle", "")))
+            keypairs.certificates(base64.b64decode(hook["clientConfig"].get("caBundle", "")))
             for hook in (configuration or {}).get("webhooks") or ()
         ]
-    except issuing.Unusable:
+    except keypairs.Unusable:
         return []
     return [each for each in bundles[0] if all(each in other for other in bundles)] if bundles else []

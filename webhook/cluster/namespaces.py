@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from webhook.cluster import client, watching
+from webhook.cluster import client, informers
 from webhook.documents import names
 from webhook.documents.paths import Json
 from webhook.workloads.namespaces import Namespace
@@ -24,7 +24,7 @@ class Namespaces:
         self._client = connection
         self._fetches: dict[str, asyncio.Task[Namespace]] = {}
         self._fetched: dict[str, tuple[float, Namespace]] = {}
-        self.mirror = watching.Mirror(connection, client.path(API), _if_opted_in, self._changed, page=250)
+        self.mirror = informers.Mirror(connection, client.path(API), _if_opted_in, self._changed, page=250)
 
     def opted_in(self, name: str) -> bool:
         return name in self.mirror.items

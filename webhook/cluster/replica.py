@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
-from webhook.cluster import certificates, client, discovery, events, leading, namespaces, reconciling
+from webhook.cluster import certificates, client, discovery, election, events, namespaces, reconciler
 from webhook.documents.paths import Json
 from webhook.engine.facts import Fields
-from webhook.pki.issuing import Pair
+from webhook.pki.keypairs import Pair
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +24,8 @@ class Replica:
         self._pod_uid = pod_uid
         self._namespaces = namespaces.Namespaces(connection)
         self._discovery = discovery.Discovery(connection)
-        self._election = leading.Election(connection, pod)
-        self._reconciler = reconciling.Reconciler(connection, pod, self._namespaces, self._discovery)
+        self._election = election.Election(connection, pod)
+        self._reconciler = reconciler.Reconciler(connection, pod, self._namespaces, self._discovery)
         self._keeper = certificates.Keeper(connection, shared) if shared else None
         self.namespace = self._namespaces.get
         self.fetch_namespace = self._namespaces.fetch

@@ -11,7 +11,7 @@ from webhook.documents.paths import EMPTY, Json
 from webhook.engine import scopes
 from webhook.engine.facts import Request
 from webhook.policy.conditions import ConditionError
-from webhook.policy.matching import Match
+from webhook.policy.matchers import Match
 from webhook.policy.model import Policy
 from webhook.workloads import parents, pods, versions
 from webhook.workloads.namespaces import Namespace

@@ -9,7 +9,7 @@ from webhook.engine.finishing import Edits
 from webhook.engine.outcomes import Outcome
 from webhook.engine.running import Runner
 from webhook.engine.runs import Job
-from webhook.policy import checking, kuberay
+from webhook.policy import kuberay, validation
 from webhook.policy.model import PolicySet
 from webhook.workloads import clusters, parents, pods
 
@@ -47,7 +47,7 @@ class Engine:
         except history.MALFORMED:
             # Admission comes before the API server's validation, so any field can have any type.
             for each in filter(None, (document, old)):
-                for place, flaw in checking.mistyped(each, kuberay.OBJECTS[kind]):
+                for place, flaw in validation.mistyped(each, kuberay.OBJECTS[kind]):
                     return self._mistyped(f"{paths.show(place)[:150]} {flaw}")
             raise
 

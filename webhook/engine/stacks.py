@@ -11,7 +11,7 @@ from webhook.engine.facts import Environment
 from webhook.engine.plans import Plan
 from webhook.engine.scopes import HEAD, WORKER, Note, Scope
 from webhook.policy import kuberay
-from webhook.policy.matching import Select
+from webhook.policy.matchers import Select
 from webhook.policy.model import GroupEntry, Policy, Setting
 from webhook.workloads import clusters
 

@@ -11,8 +11,8 @@ from typing import Self
 
 from cryptography import x509
 
-from webhook.pki import issuing
-from webhook.pki.issuing import Pair
+from webhook.pki import keypairs
+from webhook.pki.keypairs import Pair
 
 OVERLAP = timedelta(days=1)
 """How long an old CA stays trusted after it has signed its last leaf, for replicas that are cut off."""
@@ -28,18 +28,18 @@ class Keyring:
 
     @classmethod
     def new(cls, hosts: Sequence[str], now: datetime, retiring: Sequence[x509.Certificate] = ()) -> Self:
-        authority = issuing.authority(now)
-        return cls(authority, issuing.leaf(authority, hosts, now), tuple(dict.fromkeys(retiring)))
+        authority = keypairs.authority(now)
+        return cls(authority, keypairs.leaf(authority, hosts, now), tuple(dict.fromkeys(retiring)))
 
     @classmethod
     def of(cls, files: Mapping[str, bytes], now: datetime) -> Self:
         """Read what `files()` wrote. Raises Unusable if it is damaged or has expired."""
         try:
-            newest, *retiring = issuing.certificates(files["ca.crt"])
-            authority = Pair(issuing.bundle([newest]), files["ca.key"])
+            newest, *retiring = keypairs.certificates(files["ca.crt"])
+            authority = Pair(keypairs.bundle([newest]), files["ca.key"])
             keyring = cls(authority, Pair(files["tls.crt"], files["tls.key"]), tuple(retiring))
         except KeyError as error:
-            raise issuing.Unusable(f"{error.args[0]} is missing") from None
+            raise keypairs.Unusable(f"{error.args[0]} is missing") from None
         keyring.authority.check(now)
         keyring.leaf.check(now)
         keyring.issuer()
@@ -47,7 +47,7 @@ class Keyring:
 
     def files(self) -> dict[str, bytes]:
         return {
-            "ca.crt": issuing.bundle(self.trusted),
+            "ca.crt": keypairs.bundle(self.trusted),
             "ca.key": self.authority.key,
             "tls.crt": self.leaf.chain,
             "tls.key": self.leaf.key,
@@ -60,15 +60,15 @@ class Keyring:
     def issuer(self) -> x509.Certificate:
         """The CA that signed the leaf."""
         for candidate in self.trusted:
-            if issuing.signed_by(self.leaf.certificate, candidate):
+            if keypairs.signed_by(self.leaf.certificate, candidate):
                 return candidate
-        raise issuing.Unusable("no CA in ca.crt signed tls.crt")
+        raise keypairs.Unusable("no CA in ca.crt signed tls.crt")
 
     def with_new_authority(self, now: datetime) -> Self:
-        return replace(self, authority=issuing.authority(now), retiring=self.trusted)
+        return replace(self, authority=keypairs.authority(now), retiring=self.trusted)
 
     def with_new_leaf(self, hosts: Sequence[str], now: datetime) -> Self:
-        return replace(self, leaf=issuing.leaf(self.authority, hosts, now))
+        return replace(self, leaf=keypairs.leaf(self.authority, hosts, now))
 
 
 def advance(
@@ -85,15 +85,15 @@ def advance(
         if not authority_trusted:
             return None
         return keyring.with_new_leaf(hosts, now), "issued a certificate from the new CA"
-    misnamed = not set(hosts) <= set(issuing.dns_names(keyring.leaf.certificate))
+    misnamed = not set(hosts) <= set(keypairs.dns_names(keyring.leaf.certificate))
     if requested == "leaf" or misnamed or _ageing(keyring.leaf, now):
         return keyring.with_new_leaf(hosts, now), "renewed the certificate"
-    if keyring.retiring and now - issuing.issued_at(keyring.leaf.certificate) >= OVERLAP:
+    if keyring.retiring and now - keypairs.issued_at(keyring.leaf.certificate) >= OVERLAP:
         return replace(keyring, retiring=()), "dropped the old CA"
     return None
 
 
 def _ageing(pair: Pair, now: datetime) -> bool:
     """Whether a third of its life or less is left."""
-    start, end = issuing.issued_at(pair.certificate), pair.certificate.not_valid_after_utc
+    start, end = keypairs.issued_at(pair.certificate), pair.certificate.not_valid_after_utc
     return end - now <= (end - start) / 3

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from webhook.documents.paths import Path
-from webhook.policy.matching import Match, Select
+from webhook.policy.matchers import Match, Select
 
 Rank = tuple[int, str, int]
 """Priority, policy name and place in the policy. The highest wins."""

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from webhook.documents import paths
 from webhook.documents.paths import Path
-from webhook.policy import checking, references
+from webhook.policy import references, validation
 from webhook.policy.references import Parts, Reference
 from webhook.policy.shapes import Shape
 
@@ -60,8 +60,8 @@ class Template:
             text = ""
             for part in parts:
                 text += part if isinstance(part, str) else self._text(part, sources)
-            result = checking.typed(text, shape)
-            if flaw := checking.scalar_flaw(result, shape):
+            result = validation.typed(text, shape)
+            if flaw := validation.scalar_flaw(result, shape):
                 shown = ", ".join(f"${{{part}}}" for part in parts if isinstance(part, Reference))
                 raise Unresolved(f"with {shown} filled in, it {flaw}")
             value = paths.put(value, path, result)

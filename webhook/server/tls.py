@@ -12,8 +12,8 @@ from pathlib import Path
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
-from webhook.pki import issuing
-from webhook.pki.issuing import Pair
+from webhook.pki import keypairs
+from webhook.pki.keypairs import Pair
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Identity:
             await asyncio.sleep(POLL_SECONDS)
             try:
                 self.reload()
-            except issuing.Unusable as error:
+            except keypairs.Unusable as error:
                 # Two files are not replaced at once, so only a failure that lasts is trouble.
                 if str(error) == failure != self.problem:
                     self.problem = failure
@@ -78,7 +78,7 @@ class Identity:
             try:
                 context.load_cert_chain(file.name)
             except ssl.SSLError as error:
-                raise issuing.Unusable(f"the certificate cannot be served: {error.reason}") from None
+                raise keypairs.Unusable(f"the certificate cannot be served: {error.reason}") from None
         self._current, self.pair, self._client_trust = context, pair, client_trust
         serial, expiry = pair.certificate.serial_number, pair.certificate.not_valid_after_utc
         log.info("loaded a certificate", extra={"serial": f"{serial:x}", "expires": expiry.isoformat()})
@@ -96,10 +96,10 @@ class Identity:
         if client_trust is not None:
             try:
                 context.load_verify_locations(
-                    cadata=issuing.bundle(issuing.certificates(client_trust)).decode()
+                    cadata=keypairs.bundle(keypairs.certificates(client_trust)).decode()
                 )
-            except issuing.Unusable as error:
-                raise issuing.Unusable(f"{self._client_ca}: {error}") from None
+            except keypairs.Unusable as error:
+                raise keypairs.Unusable(f"{self._client_ca}: {error}") from None
             context.verify_mode = ssl.CERT_REQUIRED
         return context
 
@@ -115,8 +115,8 @@ class Identity:
 def generate(directory: Path) -> None:
     """Write a certificate for loopback, and the CA that signed it. The CA's key is not kept."""
     now = datetime.now(UTC)
-    authority = issuing.authority(now)
-    leaf = issuing.leaf(authority, LOOPBACK, now, timedelta(days=825))  # The longest that macOS accepts.
+    authority = keypairs.authority(now)
+    leaf = keypairs.leaf(authority, LOOPBACK, now, timedelta(days=825))  # The longest that macOS accepts.
     directory.mkdir(parents=True, exist_ok=True)
     (directory / "ca.crt").write_bytes(authority.chain)
     with open(os.open(directory / "tls.key", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
@@ -129,4 +129,4 @@ def _read(file: Path) -> bytes:
     try:
         return file.read_bytes()
     except OSError as error:
-        raise issuing.Unusable(f"{file}: {error.strerror}") from None
+        raise keypairs.Unusable(f"{file}: {error.strerror}") from None

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from webhook.documents import equality, paths, reading, writing
+from webhook.documents import equality, paths, reader, writer
 from webhook.documents.paths import Json
-from webhook.documents.reading import Document, ReadError
-from webhook.policy import checking, loading, shapes
+from webhook.documents.reader import Document, ReadError
+from webhook.policy import loader, shapes, validation
 from webhook.policy.shapes import ANY, BOOLEAN, STRING, STRINGS, record, required
-from webhook.tools import fields, inputs, previewing
-from webhook.tools.previewing import Decide, Preview
+from webhook.tools import fields, inputs, offline
+from webhook.tools.offline import Decide, Preview
 from webhook.workloads.namespaces import Namespace
 
 
@@ -30,7 +30,7 @@ def files(directory: Path) -> list[Path]:
     return sorted(
         file
         for file in directory.rglob("*.test.y*")
-        if file.name.endswith(loading.TEST_SUFFIXES)
+        if file.name.endswith(loader.TEST_SUFFIXES)
         and not any(part.startswith(".") for part in file.relative_to(directory).parts)
     )
 
@@ -38,7 +38,7 @@ def files(directory: Path) -> list[Path]:
 def run(file: Path, decide: Decide) -> Iterator[Result]:
     """Run a file's cases. One that cannot be read fails, and the others still run."""
     try:
-        documents = reading.read(file.read_bytes(), str(file), policy=True)
+        documents = reader.read(file.read_bytes(), str(file), policy=True)
     except ReadError as error:
         yield Result(file.name, str(file), error.line, [error.message])
         return
@@ -96,7 +96,7 @@ _CASE = shapes.Shape(
 def _flaws(case: Document) -> list[str]:
     return [
         ": ".join(filter(None, (f"{case.file}:{case.line(place)}", paths.show(place), flaw)))
-        for place, flaw in checking.Checker(case.source).flaws(case.value, _CASE)
+        for place, flaw in validation.Checker(case.source).flaws(case.value, _CASE)
         # Expected values and inline manifests are data, in which ${...} is only text.
         if "substitution does not work" not in flaw
     ]
@@ -106,16 +106,16 @@ def _preview(case: Document, decide: Decide) -> Preview:
     manifest = _manifest(case, "input")
     given = case.value.get("namespace") or {}
     given = {"name": given} if isinstance(given, str) else given
-    name = given.get("name") or inputs.metadata(manifest).get("namespace") or previewing.DEFAULT_NAMESPACE
+    name = given.get("name") or inputs.metadata(manifest).get("namespace") or offline.DEFAULT_NAMESPACE
     namespaces = {name: Namespace.of({"metadata": given | {"name": name}})}
     stored = [_manifest(case, "old")] if case.value.get("old") else []
     if case.value.get("created"):
-        created = previewing.Previewer(decide, namespaces, name).preview(_manifest(case, "created"))
+        created = offline.Previewer(decide, namespaces, name).preview(_manifest(case, "created"))
         if created.denial:
             raise ReadError(case.file, case.line(["created"]), f"created was denied: {created.denial}")
         created.document.value = created.result
         stored = [created.document]
-    preview = previewing.Previewer(decide, namespaces, name, stored).preview(manifest)
+    preview = offline.Previewer(decide, namespaces, name, stored).preview(manifest)
     if stored and preview.operation != "UPDATE":
         message = "an update needs the same kind, namespace and name before and after"
         raise ReadError(case.file, case.line(["input"]), message)
@@ -129,9 +129,9 @@ def _manifest(case: Document, key: str) -> Document:
         found = (
             inputs.manifests([Path(case.file).parent / given])
             if isinstance(given, str)
-            else reading.objects(case.part([key]))
+            else reader.objects(case.part([key]))
         )
-        ours = [document for document in found if previewing.is_ours(document.value)]
+        ours = [document for document in found if offline.is_ours(document.value)]
     except OSError as error:
         raise ReadError(case.file, case.line([key]), f"{key}: {error.filename}: {error.strerror}") from None
     if len(ours) != 1:
@@ -181,7 +181,7 @@ def _difference(field: str, wanted: Any, value: Any) -> str:
     def lines(side: Any) -> list[str]:
         if side is None:
             return ["(absent)"]
-        return writing.to_yaml(json.loads(json.dumps(side, sort_keys=True))).splitlines()
+        return writer.to_yaml(json.loads(json.dumps(side, sort_keys=True))).splitlines()
 
     diff = (line for line in difflib.ndiff(lines(wanted), lines(value)) if not line.startswith("?"))
     return "\n".join([f"{field} (- expected, + actual)", *diff])

@@ -8,7 +8,7 @@ from typing import Any
 from webhook.documents import equality, paths
 from webhook.documents.paths import Json, Path
 from webhook.engine import records
-from webhook.policy import checking, kuberay
+from webhook.policy import kuberay, validation
 from webhook.policy.shapes import ANY, Shape
 
 _STEP = re.compile(r"\[([^\]]*)\]|(?:^|\.)([^.\[\]]+)")
@@ -46,7 +46,7 @@ def lookup(manifest: Json, field: str) -> tuple[Path, Any]:
         if dotted and "/" in word:
             raise BadField("put a key with dots or a slash in brackets, like labels[ray.io/market-type]")
         value = value.get(word) if isinstance(value, dict) else None
-        if value is None and word not in shape.fields and (hint := checking.suggestion(word, shape.fields)):
+        if value is None and word not in shape.fields and (hint := validation.suggestion(word, shape.fields)):
             raise BadField(f"unknown field {word}{hint}")
         path, shape = (*path, word), shape.at((word,))
     return path, value

@@ -4,10 +4,10 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from webhook.documents import paths, reading
+from webhook.documents import paths, reader
 from webhook.documents.paths import Json
-from webhook.documents.reading import Document, ReadError
-from webhook.policy import checking, shapes
+from webhook.documents.reader import Document, ReadError
+from webhook.policy import shapes, validation
 from webhook.workloads.namespaces import Namespace
 
 STANDARD_INPUT = "-"
@@ -27,13 +27,13 @@ _ENVELOPE = shapes.record(
 def manifests(places: Iterable[str | Path], *, recursive: bool = False) -> Iterator[Document]:
     """Yield every object in the given places, with lists flattened."""
     for document in documents(places, recursive=recursive):
-        yield from reading.objects(document)
+        yield from reader.objects(document)
 
 
 def documents(places: Iterable[str | Path], *, recursive: bool = False) -> Iterator[Document]:
     for place in places:
         for name, data in _contents(place, recursive=recursive):
-            yield from reading.stream(data, name)
+            yield from reader.stream(data, name)
 
 
 def namespaces(file: str | Path | None) -> dict[str, Namespace]:
@@ -69,11 +69,11 @@ def metadata(document: Document) -> Json:
 
 def check(document: Document, shape: shapes.Shape) -> None:
     """Refuse an object with a value of the wrong type, as the API server would."""
-    for place, flaw in checking.mistyped(document.value, shape):
+    for place, flaw in validation.mistyped(document.value, shape):
         written = document.source(place)
         if written and shape.at(place).type == "string":
             flaw += f'; put it in quotes: "{written}"'
-        elif written and not isinstance(checking.typed(written, shape.at(place)), str):
+        elif written and not isinstance(validation.typed(written, shape.at(place)), str):
             flaw += "; remove the quotes"
         raise ReadError(document.file, document.line(place), f"{paths.show(place)}: {flaw}")
 
@@ -83,7 +83,7 @@ def _contents(place: str | Path, *, recursive: bool) -> Iterator[tuple[str, byte
         yield "<stdin>", sys.stdin.buffer.read()
     elif (path := Path(place)).is_dir():
         for file in sorted(path.rglob("*") if recursive else path.iterdir()):
-            if file.suffix in reading.SUFFIXES and not file.is_dir():
+            if file.suffix in reader.SUFFIXES and not file.is_dir():
                 yield str(file), file.read_bytes()
     else:
         yield str(place), path.read_bytes()

@@ -8,7 +8,7 @@ import time
 from aiohttp import web
 
 from webhook.server import metrics
-from webhook.server.mutating import Mutator
+from webhook.server.endpoints import Mutator
 
 MAX_CONNECTIONS = 512
 # The TLS layer's buffers grow to the size of one read and stay so, on every connection.

@@ -6,26 +6,26 @@ import time
 import msgspec
 from aiohttp import HttpVersion11, hdrs, web
 
-from webhook.admission import answering, reviews
+from webhook.admission import handler, reviews
 from webhook.documents.paths import Json
 from webhook.engine.deciding import Engine
 from webhook.server import bodies, metrics, replies
+from webhook.server.cluster_access import ClusterAccess
 from webhook.server.replies import Reply
-from webhook.server.surroundings import Surroundings
 from webhook.workloads.namespaces import Namespace
 
 log = logging.getLogger(__name__)
 
 
 class Mutator:
-    def __init__(self, surroundings: Surroundings, tally: metrics.Tally) -> None:
+    def __init__(self, access: ClusterAccess, tally: metrics.Tally) -> None:
         self.engine: Engine | None = None
         """Replaced whole when policies or APIs change, so a request never sees half of either."""
         self.draining = False
         self.reader = bodies.Reader()
         self.silent: dict[web.RequestHandler, float] = {}
         """The connections that have yet to send a request, each with the time it was accepted."""
-        self._surroundings = surroundings
+        self._access = access
         self._tally = tally
         self._log_all = log.isEnabledFor(logging.DEBUG)
 
@@ -69,13 +69,13 @@ class Mutator:
         if len(where) > 63:  # Namespaces are cached by name.
             raise reviews.NotAReview("the AdmissionReview's namespace is longer than 63 characters")
         try:
-            namespace, cluster = self._surroundings.namespace(where), None
+            namespace, cluster = self._access.namespace(where), None
             cluster_name = reviews.cluster_needed(review)
             if namespace is None or cluster_name:
                 del review  # Decoded, it can be many times the size that the memory limit counts.
                 namespace, cluster = await self._look_up(body, where, cluster_name)
                 review = reviews.parse(body)
-            answer = answering.answer(self.engine, review, namespace, cluster)
+            answer = handler.answer(self.engine, review, namespace, cluster)
         except bodies.Refused:
             raise
         except Exception:
@@ -91,7 +91,7 @@ class Mutator:
         return answer.body
 
     async def _look_up(self, body: bytes, where: str, cluster: str | None) -> tuple[Namespace, Json | None]:
-        around = self._surroundings
+        around = self._access
         self.reader.buffered += len(body)
         try:
             if len(body) > bodies.HEAD and self.reader.buffered > bodies.MAX_BUFFERED:

@@ -1,10 +1,10 @@
 import asyncio
 
-from webhook.cluster import backlog
+from webhook.cluster import workqueue
 
 
 async def test_a_key_added_while_in_hand_is_settled_once_more_and_never_twice_at_once():
-    keys, log, done = backlog.Backlog(), [], asyncio.Event()
+    keys, log, done = workqueue.WorkQueue(), [], asyncio.Event()
 
     async def settle(key):
         log.append("start")
@@ -28,7 +28,7 @@ async def test_a_key_added_while_in_hand_is_settled_once_more_and_never_twice_at
 
 
 async def test_a_failing_key_waits_ever_longer_up_to_a_minute(monkeypatch):
-    loop, keys, delays, done = asyncio.get_running_loop(), backlog.Backlog(), [], asyncio.Event()
+    loop, keys, delays, done = asyncio.get_running_loop(), workqueue.WorkQueue(), [], asyncio.Event()
 
     def at_once(delay, *call):
         delays.append(delay)

@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 import yaml
 
-from webhook.policy import exporting, linting, loading
+from webhook.policy import json_schema, linter, loader
 
 HEADER = "apiVersion: raypolicy.io/v1\nkind: RayPolicy\nmetadata: {name: %s}\nspec:\n"
 
@@ -17,8 +17,8 @@ def text(spec, name="p"):
 def problems(*specs):
     files = {f"{index}.yaml": text(spec, f"p{index}").encode() for index, spec in enumerate(specs)}
     try:
-        return [str(problem) for problem in linting.lint(loading.parse(files))]
-    except loading.InvalidPolicies as error:
+        return [str(problem) for problem in linter.lint(loader.parse(files))]
+    except loader.InvalidPolicies as error:
         return [str(problem) for problem in error.problems]
 
 
@@ -105,14 +105,14 @@ DEEPER_ERRORS = [
 
 @pytest.mark.parametrize(("spec", "expected"), SHAPE_ERRORS + DEEPER_ERRORS)
 def test_a_mistake_is_one_error_that_says_what_to_do(spec, expected):
-    with pytest.raises(loading.InvalidPolicies) as raised:
-        loading.parse({"p.yaml": text(spec).encode()})
+    with pytest.raises(loader.InvalidPolicies) as raised:
+        loader.parse({"p.yaml": text(spec).encode()})
     assert [expected in problem.message for problem in raised.value.problems] == [True]
 
 
 @pytest.fixture(scope="module")
 def schema():
-    return jsonschema.Draft7Validator(exporting.json_schema())
+    return jsonschema.Draft7Validator(json_schema.json_schema())
 
 
 @pytest.mark.parametrize("spec", [spec for spec, _ in SHAPE_ERRORS])
@@ -139,8 +139,8 @@ def test_something_else_in_the_directory_is_an_error_as_is_a_name_used_twice():
         "a.yaml": text("priority: 1").encode(),
         "b.yaml": (text("priority: 2") + "---\nkind: Pod\n").encode(),
     }
-    with pytest.raises(loading.InvalidPolicies) as raised:
-        loading.parse(files)
+    with pytest.raises(loader.InvalidPolicies) as raised:
+        loader.parse(files)
     assert [str(problem).partition(",")[0] for problem in raised.value.problems] == [
         "b.yaml:3: metadata.name: p is already defined at a.yaml:3; rename one",
         "b.yaml:7: this is not a policy",
@@ -156,12 +156,12 @@ def test_a_mounted_config_map_is_read_once_and_test_cases_not_at_all(tmp_path):
     (tmp_path / "team").mkdir()
     (tmp_path / "team/b.yml").write_text(text("priority: 1", "b"))
     os.symlink(tmp_path, tmp_path / "team/loop")
-    assert [policy.name for policy in loading.load([tmp_path]).policies] == ["p", "b"]
+    assert [policy.name for policy in loader.load([tmp_path]).policies] == ["p", "b"]
 
 
 def test_a_missing_directory_is_an_error(tmp_path):
-    with pytest.raises(loading.InvalidPolicies, match="No such file"):
-        loading.load([tmp_path / "missing"])
+    with pytest.raises(loader.InvalidPolicies, match="No such file"):
+        loader.load([tmp_path / "missing"])
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def test_a_pod_policy_for_rays_labels_needs_owners():
 
 
 def test_a_file_without_a_policy_gets_a_warning():
-    found = linting.lint(loading.parse({"empty.yaml": b"# nothing yet\n---\n"}))
+    found = linter.lint(loader.parse({"empty.yaml": b"# nothing yet\n---\n"}))
     assert list(map(str, found)) == ["empty.yaml: this file holds no policy"]
 
 

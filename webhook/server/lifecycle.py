@@ -15,9 +15,9 @@ from prometheus_client.core import GaugeMetricFamily
 
 from webhook.engine.deciding import Engine
 from webhook.engine.facts import Environment, Fields
-from webhook.server import listening, metrics, probes, reloading, tls
-from webhook.server.mutating import Mutator
-from webhook.server.surroundings import Surroundings
+from webhook.server import https, metrics, probes, reloader, tls
+from webhook.server.cluster_access import ClusterAccess
+from webhook.server.endpoints import Mutator
 
 log = logging.getLogger(__name__)
 
@@ -36,25 +36,25 @@ class Server:
     def __init__(
         self,
         settings: Settings,
-        policies: reloading.Policies,
+        policies: reloader.Policies,
         identity: tls.Identity,
-        surroundings: Surroundings,
+        access: ClusterAccess,
     ) -> None:
         self._settings = settings
         self._policies = policies
         self._identity = identity
-        self._surroundings = surroundings
+        self._access = access
         self._environment: Environment | None = None
         self._tally = metrics.Tally()
-        self._mutator = Mutator(surroundings, self._tally)
+        self._mutator = Mutator(access, self._tally)
 
     async def run(self) -> None:
         """Serve until SIGTERM or SIGINT. If a background task fails, so does this: a restart is the cure."""
-        settings, around = self._settings, self._surroundings
+        settings, around = self._settings, self._access
         signals: asyncio.Queue[int] = asyncio.Queue()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
-        listener = listening.Listener(
+        listener = https.Listener(
             self._mutator, self._tally, settings.host, settings.port, self._identity.context
         )
         async with (
@@ -108,7 +108,7 @@ class Server:
     def _obstacles(self) -> list[str]:
         if self._mutator.draining:
             return ["shutting down"]
-        missing = self._surroundings.waiting_for()
+        missing = self._access.waiting_for()
         if self._mutator.engine is None:
             missing.append("API discovery")
         if self._identity.pair is None:
@@ -116,10 +116,10 @@ class Server:
         return [f"waiting for {what}" for what in missing]
 
     def _collect(self) -> Iterator[Metric]:
-        for part in (self._tally, self._policies, self._identity, self._surroundings):
+        for part in (self._tally, self._policies, self._identity, self._access):
             yield from part.collect()
         yield GaugeMetricFamily(
             "raypolicy_certificate_failing",
             "1 while the certificate cannot be loaded, renewed or injected.",
-            bool(self._identity.problem or self._surroundings.certificate_problem()),
+            bool(self._identity.problem or self._access.certificate_problem()),
         )

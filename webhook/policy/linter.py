@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from webhook.documents import paths, selectors
 from webhook.documents.paths import Path
 from webhook.policy import substitution
-from webhook.policy.matching import Globs, Match, Select
+from webhook.policy.matchers import Globs, Match, Select
 from webhook.policy.model import Body, Bound, Mirror, Policy, PolicySet, Problem, Setting
 
 _Claim = tuple[Policy, Select | None, Setting]

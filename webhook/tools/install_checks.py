@@ -10,9 +10,9 @@ from cryptography import x509
 
 from webhook.cluster import certificates, client, discovery, namespaces
 from webhook.documents.paths import Json
-from webhook.pki import issuing
+from webhook.pki import keypairs
 from webhook.schedulers import kueue, registry
-from webhook.tools import surveying
+from webhook.tools import fleet
 from webhook.workloads.namespaces import OPT_IN_LABEL
 
 # Every issuer that we know of renews well before this.
@@ -42,7 +42,7 @@ async def run(
     checks.append(await _check("namespaces", _namespaces(connection)))
     has_ray = discovery.CLUSTERS in apis
     checks.append(
-        Check("KubeRay", "ok", "installed") if has_ray else Check("KubeRay", "warning", surveying.NO_RAY)
+        Check("KubeRay", "ok", "installed") if has_ray else Check("KubeRay", "warning", fleet.NO_RAY)
     )
     return [*checks, Check("scheduler APIs", "ok", _schedulers(apis))]
 
@@ -74,7 +74,7 @@ def bundle(hooks: list[Json], now: datetime) -> Answer:
     for hook in hooks:
         try:
             ends.append(max(authority.not_valid_after_utc for authority in _authorities(hook)))
-        except issuing.Unusable:
+        except keypairs.Unusable:
             return "failed", f"{hook['name']} has no usable caBundle; has a replica started?"
     return _expiry(min(ends), now)
 
@@ -92,15 +92,15 @@ def certificate(secrets: list[Json], hooks: list[Json], host: str, now: datetime
     """Judge the newest Secret with a certificate for the Service, whoever issued it."""
     for secret in sorted(secrets, key=lambda each: each["metadata"]["creationTimestamp"], reverse=True):
         try:
-            chain = issuing.certificates(base64.b64decode(secret["data"]["tls.crt"]))
-        except issuing.Unusable:
+            chain = keypairs.certificates(base64.b64decode(secret["data"]["tls.crt"]))
+        except keypairs.Unusable:
             continue
-        if host not in issuing.dns_names(chain[0]):
+        if host not in keypairs.dns_names(chain[0]):
             continue
         name = f"Secret {secret['metadata']['name']}"
         for hook in hooks:
             trusted = _authorities(hook)
-            if not any(link == ca or issuing.signed_by(link, ca) for link in chain for ca in trusted):
+            if not any(link == ca or keypairs.signed_by(link, ca) for link in chain for ca in trusted):
                 return "failed", f"{name} is not signed by the caBundle of {hook['name']}"
         verdict, detail = _expiry(chain[0].not_valid_after_utc, now)
         return verdict, f"{name}, {detail}"
@@ -108,7 +108,7 @@ def certificate(secrets: list[Json], hooks: list[Json], host: str, now: datetime
 
 
 def _authorities(hook: Json) -> list[x509.Certificate]:
-    return issuing.certificates(base64.b64decode(hook["clientConfig"].get("caBundle") or ""))
+    return keypairs.certificates(base64.b64decode(hook["clientConfig"].get("caBundle") or ""))
 
 
 def _expiry(end: datetime, now: datetime) -> Answer:

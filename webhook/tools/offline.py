@@ -11,10 +11,10 @@ import jsonpatch
 
 from webhook.documents import paths
 from webhook.documents.paths import Json
-from webhook.documents.reading import Document, ReadError
+from webhook.documents.reader import Document, ReadError
 from webhook.engine.facts import Request
 from webhook.engine.outcomes import Outcome
-from webhook.policy import checking, kuberay
+from webhook.policy import kuberay, validation
 from webhook.tools import inputs
 from webhook.workloads.namespaces import Namespace
 
@@ -112,7 +112,7 @@ def near_miss(manifest: Json) -> str | None:
     kind, version = manifest["kind"], manifest["apiVersion"]
     if is_ours(manifest) or not (version.lower().startswith("ray.io") or kind.lower() in _RAY_KINDS):
         return None
-    hint = "" if kind in kuberay.OBJECTS else checking.suggestion(kind, kuberay.OBJECTS)
+    hint = "" if kind in kuberay.OBJECTS else validation.suggestion(kind, kuberay.OBJECTS)
     return f"no policy covers {version} {kind}{hint}"
 
 

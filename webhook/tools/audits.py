@@ -9,7 +9,7 @@ from webhook.documents.paths import Json, Path
 from webhook.engine import records
 from webhook.engine.facts import Request
 from webhook.engine.outcomes import Decision, Outcome
-from webhook.tools import fields, previewing
+from webhook.tools import fields, offline
 from webhook.workloads import clusters
 from webhook.workloads.namespaces import Namespace
 
@@ -42,10 +42,10 @@ class Finding:
     warnings: list[str]
 
 
-def examine(stored: Json, namespace: Namespace, decide: previewing.Decide, *, in_scope: bool) -> Finding:
+def examine(stored: Json, namespace: Namespace, decide: offline.Decide, *, in_scope: bool) -> Finding:
     asked = paths.put(stored, paths.annotation(records.REFRESH), "audit")
     outcome = decide(Request(asked, namespace, stored))
-    after = stored if outcome.denial else previewing.patched(asked, outcome.patch)
+    after = stored if outcome.denial else offline.patched(asked, outcome.patch)
     changes = _attributed(fields.changes(stored, after), after, outcome)
     state: State = "current"
     if not in_scope:

@@ -11,7 +11,7 @@ from pathlib import Path
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from webhook.policy import loading
+from webhook.policy import loader
 from webhook.policy.model import PolicySet
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class Policies:
         """Raises InvalidPolicies, since at the start there is no last good set."""
         self._directory = directory
         self._seen = self._stamp()
-        self.current = loading.load([directory])
+        self.current = loader.load([directory])
         self._reloads = self._failures = 0
         self._failing = False
         self._announce()
@@ -67,8 +67,8 @@ class Policies:
         """The new set, or its problems, or None if the files have changed again since `stamp`."""
         loaded: PolicySet | list[str]
         try:
-            loaded = loading.load([self._directory])
-        except loading.InvalidPolicies as error:
+            loaded = loader.load([self._directory])
+        except loader.InvalidPolicies as error:
             loaded = [str(problem) for problem in error.problems]
         except Exception as error:
             log.exception("could not load the policies")
@@ -84,7 +84,7 @@ class Policies:
 
     def _stamp(self) -> _Stamp:
         try:
-            files = [(file, file.stat()) for file in loading.files(self._directory)]
+            files = [(file, file.stat()) for file in loader.files(self._directory)]
         except OSError as error:
             return (str(error),)
         return tuple((str(file), at.st_ino, at.st_size, at.st_mtime_ns, at.st_ctime_ns) for file, at in files)

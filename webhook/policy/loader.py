@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from webhook.documents import paths, reading
-from webhook.documents.reading import Document
-from webhook.policy import checking, compiling, grammar
+from webhook.documents import paths, reader
+from webhook.documents.reader import Document
+from webhook.policy import compiler, grammar, validation
 from webhook.policy.model import Policy, PolicySet, Problem
 
 TEST_SUFFIXES = (".test.yaml", ".test.yml")
@@ -38,7 +38,7 @@ def files(directory: Path) -> list[Path]:
         found += [
             Path(folder, name)
             for name in names
-            if name.endswith(reading.SUFFIXES)
+            if name.endswith(reader.SUFFIXES)
             and not name.endswith(TEST_SUFFIXES)
             and not name.startswith(".")
         ]
@@ -66,8 +66,8 @@ def parse(contents: dict[str, bytes], earlier: Iterable[Problem] = ()) -> Policy
     for file, data in contents.items():
         revision.update(hashlib.sha256(data).digest())
         try:
-            documents = [each for whole in reading.read(data, file, policy=True) for each in _items(whole)]
-        except reading.ReadError as error:
+            documents = [each for whole in reader.read(data, file, policy=True) for each in _items(whole)]
+        except reader.ReadError as error:
             problems.append(Problem(error.file, error.line, "", error.message))
             continue
         if not documents:
@@ -85,7 +85,7 @@ def parse(contents: dict[str, bytes], earlier: Iterable[Problem] = ()) -> Policy
 def _items(document: Document) -> Iterable[Document]:
     """Unwrap a List, within which policies can share an anchor as separate documents cannot."""
     is_list = isinstance(document.value, dict) and document.value.get("kind") in ("List", "RayPolicyList")
-    return reading.objects(document) if is_list else [document]
+    return reader.objects(document) if is_list else [document]
 
 
 def _compile(document: Document, problems: list[Problem]) -> Iterator[Policy]:
@@ -97,11 +97,11 @@ def _compile(document: Document, problems: list[Problem]) -> Iterator[Policy]:
         problems.append(Problem(document.file, document.line(()), "", message))
         return
     kind = _target(value)
-    flaws = checking.Checker(document.source).flaws(value, grammar.policy(kind))
+    flaws = validation.Checker(document.source).flaws(value, grammar.policy(kind))
     if not flaws:
-        compiler = compiling.Compiler(document, kind)
-        yield compiler.policy()
-        flaws = compiler.flaws
+        compiled = compiler.Compiler(document, kind)
+        yield compiled.policy()
+        flaws = compiled.flaws
     problems += (Problem(document.file, document.line(at), paths.show(at), text) for at, text in flaws)
 
 
@@ -119,7 +119,7 @@ def _target(value: object) -> str:
 def _read(file: Path) -> bytes:
     # One byte past the limit is enough for the reader to refuse the file.
     with file.open("rb") as stream:
-        return stream.read(reading.MAX_POLICY_BYTES + 1)
+        return stream.read(reader.MAX_POLICY_BYTES + 1)
 
 
 def _fail(error: OSError) -> None:

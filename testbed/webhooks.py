@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
-from demo import crds, processes, programs
-from demo.api import Json
-from demo.controlplane import ControlPlane
+from testbed import crds, processes, programs
+from testbed.api import Json
+from testbed.controlplane import ControlPlane
 
 NAMESPACE = "raypolicy-system"
 _REGISTRATION = "MutatingWebhookConfiguration"

@@ -92,7 +92,7 @@ class Api:
 
     def apply(self, manifest: Json) -> Json:
         """Server-side apply, forcing conflicts."""
-        path = f"{path_of(manifest)}?fieldManager=demo&force=true"
+        path = f"{path_of(manifest)}?fieldManager=testbed&force=true"
         return self._succeed("PATCH", path, manifest, "application/apply-patch+yaml")
 
     def patch(self, target: Json | str, patch: Json | list[Json]) -> Json:

@@ -2,7 +2,7 @@
 
 with ControlPlane() as plane:
     plane.install_crds("kuberay")
-    with Webhook(plane, policies) as webhook:   # demo.webhooks
+    with Webhook(plane, policies) as webhook:   # testbed.webhooks
         webhook.register()
         plane.api.create(cluster_in(plane.namespace()))
 """
@@ -20,8 +20,8 @@ from typing import Self
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from demo import crds, processes, programs
-from demo.api import Api, Json
+from testbed import crds, processes, programs
+from testbed.api import Api, Json
 
 OPT_IN = {"raypolicy.io/enabled": "true"}
 

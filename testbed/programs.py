@@ -28,7 +28,7 @@ class Missing(Exception):
         listed = list(names)
         super().__init__(
             f"{', '.join(listed)} not found in $KUBEBUILDER_ASSETS, on the PATH or in .tools/bin. With "
-            f"micromamba, mamba or conda on the PATH, `python -m demo.programs {' '.join(listed)}` "
+            f"micromamba, mamba or conda on the PATH, `python -m testbed.programs {' '.join(listed)}` "
             "installs what is missing from conda-forge."
         )
 
@@ -65,7 +65,7 @@ def install(*names: str) -> None:
 if __name__ == "__main__":
     wanted = sys.argv[1:] or CONTROL_PLANE
     if not set(wanted) <= PACKAGES.keys():
-        sys.exit(f"usage: python -m demo.programs [{' | '.join(PACKAGES)}]...")
+        sys.exit(f"usage: python -m testbed.programs [{' | '.join(PACKAGES)}]...")
     try:
         install(*wanted)
     except Missing as error:

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import yaml
 
-from webhook.documents import composing, reading, writing
+from webhook.documents import reader, writer, yaml_composer
 
 HEAD = "apiVersion: example.com/v1\nkind: Thing\n"
 THING = {"apiVersion": "example.com/v1", "kind": "Thing"}
@@ -97,7 +97,7 @@ def encoded(text):
 
 
 def objects(text):
-    return [each.value for document in reading.read(encoded(text), "f") for each in reading.objects(document)]
+    return [each.value for document in reader.read(encoded(text), "f") for each in reader.objects(document)]
 
 
 def exact(value):
@@ -106,8 +106,8 @@ def exact(value):
 
 
 def refusal(text, **options):
-    with pytest.raises(reading.ReadError) as caught:
-        reading.read(encoded(text), "f", **options)
+    with pytest.raises(reader.ReadError) as caught:
+        reader.read(encoded(text), "f", **options)
     return str(caught.value)
 
 
@@ -147,7 +147,7 @@ def test_kubectl_reads_the_public_manifests_alike(kubectl, shared):
 @pytest.mark.parametrize("text", REFUSED)
 def test_a_refusal_gives_the_line_and_the_cause(text):
     line, cause = REFUSED[text]
-    with pytest.raises(reading.ReadError, match=f"^f:{line}: .*{cause}"):
+    with pytest.raises(reader.ReadError, match=f"^f:{line}: .*{cause}"):
         objects(text)
 
 
@@ -173,7 +173,7 @@ def test_an_alias_is_a_copy():
     ],
 )
 def test_lines_and_sources_count_from_the_top_of_the_file(text):
-    document = reading.read(text.encode(), "f")[1]
+    document = reader.read(text.encode(), "f")[1]
     assert [document.line(path) for path in (["a"], ["a", "b"], ["a", "b", 0], ["a", "b", 1, "c"])] == [
         4,
         5,
@@ -192,7 +192,7 @@ def test_lines_and_sources_count_from_the_top_of_the_file(text):
         ('{"a": 1,\n"a": 2}', "f:2: duplicate key a, first on line 1; keep one"),
         ("a: &a {b: 1}\nc:\n  b: 2\n  <<: *a", "f:3: the << below replaces b; put << first in its map"),
         (b"a: 1\nb: caf\xe9", "f:2: not valid UTF-8; save the file as UTF-8"),
-        ("#" * (reading.MAX_POLICY_BYTES + 1), "f:1: a policy file holds at most 1 MiB; split it"),
+        ("#" * (reader.MAX_POLICY_BYTES + 1), "f:1: a policy file holds at most 1 MiB; split it"),
     ],
     ids=["duplicate", "duplicate in JSON", "merge", "encoding", "size"],
 )
@@ -201,7 +201,7 @@ def test_a_policy_may_not_lose_anything_silently(text, message):
 
 
 def test_a_policy_may_override_a_merged_key():
-    assert reading.read(b"{a: &a {b: 1}, c: {<<: *a, b: 2}}", "f", policy=True)[0].value["c"] == {"b": 2}
+    assert reader.read(b"{a: &a {b: 1}, c: {<<: *a, b: 2}}", "f", policy=True)[0].value["c"] == {"b": 2}
 
 
 @pytest.mark.parametrize("start", ["a: ", '{"a": '])
@@ -209,8 +209,8 @@ def test_nesting_is_limited(start):
     def nested(depth):
         return start + "[" * (depth - 1) + "]" * (depth - 1) + "}" * start.count("{")
 
-    assert len(reading.read(nested(composing.MAX_DEPTH).encode(), "f")) == 1
-    for depth in (composing.MAX_DEPTH + 1, 200_000):
+    assert len(reader.read(nested(yaml_composer.MAX_DEPTH).encode(), "f")) == 1
+    for depth in (yaml_composer.MAX_DEPTH + 1, 200_000):
         assert refusal(nested(depth)) == "f:1: maps and lists are nested more than 100 deep"
 
 
@@ -247,11 +247,11 @@ def awkward():
 
 
 def test_what_we_write_reads_back_the_same(awkward):
-    text = writing.to_yaml(awkward)
+    text = writer.to_yaml(awkward)
     assert exact(objects(f"{text}---\n{text}")) == exact([awkward, awkward])
     assert exact(yaml.load(text, yaml.CSafeLoader)) == exact(awkward)
 
 
 def test_what_we_write_reads_back_the_same_through_kubectl(kubectl, awkward):
-    text = writing.to_yaml(awkward)
+    text = writer.to_yaml(awkward)
     assert exact(kubectl(f"{text}---\n{text}".encode())) == exact([awkward, awkward])

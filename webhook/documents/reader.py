@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
-from webhook.documents import composing, scalars
-from webhook.documents.composing import Malformed, Node
+from webhook.documents import scalars, yaml_composer
+from webhook.documents.yaml_composer import Malformed, Node
 
 SUFFIXES = (".yaml", ".yml", ".json")
 MAX_POLICY_BYTES = 1 << 20
@@ -75,7 +75,7 @@ def stream(data: bytes, file: str, *, policy: bool = False) -> Iterator[Document
     """Like `read`, but one document at a time."""
     if policy and len(data) > MAX_POLICY_BYTES:
         raise ReadError(file, 1, "a policy file holds at most 1 MiB; split it")
-    composer = composing.Composer(alias_allowance=ALIAS_ALLOWANCE + 10 * len(data), unique_keys=policy)
+    composer = yaml_composer.Composer(alias_allowance=ALIAS_ALLOWANCE + 10 * len(data), unique_keys=policy)
     try:
         text = data.decode(json.detect_encoding(data), "strict" if policy else "replace")
         for line, section in _sections(text):
@@ -129,7 +129,7 @@ def _sections(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _documents(
-    text: str, file: str, line: int, composer: composing.Composer, *, policy: bool
+    text: str, file: str, line: int, composer: yaml_composer.Composer, *, policy: bool
 ) -> Iterator[Document]:
     """Yield the JSON objects that a text starts with, and read whatever is left as YAML."""
     end = 0
@@ -138,7 +138,7 @@ def _documents(
         try:
             value, end = _JSON.raw_decode(text, start)
         except RecursionError:
-            raise Malformed(first, composing.TOO_DEEP) from None
+            raise Malformed(first, yaml_composer.TOO_DEEP) from None
         except ValueError:
             break
         source = text[start:end]
@@ -153,13 +153,13 @@ def _documents(
         yield Document(value, file, cache(partial(_json_lines, source, first)))
     node = composer.compose(text[end:], line)
     if node and node[1] is not None:
-        yield Document(composing.plain(node), file, lambda: node)
+        yield Document(yaml_composer.plain(node), file, lambda: node)
 
 
 def _json_lines(source: str, line: int) -> Node:
     """Find the lines in a JSON object. Only an error needs them, and JSON's parser is much the faster."""
     try:
-        node = composing.Composer(alias_allowance=0, unique_keys=False).compose(_as_yaml(source), line)
+        node = yaml_composer.Composer(alias_allowance=0, unique_keys=False).compose(_as_yaml(source), line)
     except Malformed:
         node = None
     return node or (line, None, None)
@@ -171,7 +171,7 @@ def _as_yaml(source: str) -> str:
 
 def _check_depth(value: Any, line: int) -> None:
     level = [value]
-    for _ in range(composing.MAX_DEPTH):
+    for _ in range(yaml_composer.MAX_DEPTH):
         level = [
             inner
             for outer in level
@@ -180,7 +180,7 @@ def _check_depth(value: Any, line: int) -> None:
         ]
         if not level:
             return
-    raise Malformed(line, composing.TOO_DEEP)
+    raise Malformed(line, yaml_composer.TOO_DEEP)
 
 
 def _not_json(word: str) -> None:

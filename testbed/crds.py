@@ -4,8 +4,8 @@ from pathlib import Path
 
 import yaml
 
-from demo import programs
-from demo.api import Json
+from testbed import programs
+from testbed.api import Json
 from webhook.workloads import clusters
 
 UPSTREAM = programs.ROOT.parent / "shared" / "upstream"

@@ -11,10 +11,10 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from webhook.cluster import client, discovery, events, podgroups
-from webhook.cluster.backlog import Backlog
+from webhook.cluster.informers import Mirror, give_way, key_of
 from webhook.cluster.namespaces import Namespaces
 from webhook.cluster.podgroups import Key, Trouble, Wanted
-from webhook.cluster.watching import Mirror, give_way, key_of
+from webhook.cluster.workqueue import WorkQueue
 from webhook.documents.paths import Json
 from webhook.engine import gangs
 
@@ -87,7 +87,7 @@ class _Term:
         self._reconciler = reconciler
         connection = reconciler.client
         self._writer = podgroups.Writer(connection, reconciler.writes)
-        self._backlog: Backlog[Key] = Backlog()
+        self._backlog: WorkQueue[Key] = WorkQueue()
         self._reported: dict[Key, tuple[tuple[str, str], float]] = {}
         self._claims: dict[Key, set[str]] = {}
         self._clusters = Mirror(

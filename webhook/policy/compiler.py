@@ -9,13 +9,13 @@ from packaging.specifiers import SpecifierSet
 
 from webhook.documents import images, paths, selectors
 from webhook.documents.paths import Json, Path
-from webhook.documents.reading import Document
-from webhook.policy import checking, grammar, shapes, substitution
-from webhook.policy.checking import Flaw, Place
+from webhook.documents.reader import Document
+from webhook.policy import grammar, shapes, substitution, validation
 from webhook.policy.conditions import Condition, ConditionError
-from webhook.policy.matching import Globs, Match, Select
+from webhook.policy.matchers import Globs, Match, Select
 from webhook.policy.model import EVERY_CONTAINER, Body, Bound, GroupEntry, Mirror, Policy, Setting, Tie
 from webhook.policy.shapes import Shape
+from webhook.policy.validation import Flaw, Place
 from webhook.schedulers import registry
 from webhook.workloads import clusters, pods
 
@@ -148,7 +148,7 @@ class Compiler:
             for key, value in block.items():
                 if value is not None and (flaw := grammar.unsupported(scheduler, key, value)):
                     self.flaws.append(((*place, key), flaw))
-            checker = checking.Checker(self._document.source)
+            checker = validation.Checker(self._document.source)
             if flaws := checker.flaws(block, shape, place, "defaults"):
                 self.flaws += flaws
                 return {}
@@ -171,7 +171,7 @@ class Compiler:
     def _flatten(self, value: Any, shape: Shape, path: Path, place: Place) -> Iterator[Setting]:
         if value is None:
             return
-        if shape.type in checking.BOUNDED and isinstance(value, dict):
+        if shape.type in validation.BOUNDED and isinstance(value, dict):
             for side, limit in value.items():
                 yield self._setting(path, Bound(side == "atMost", _value(limit, shape)), (*place, side))
         elif shape.whole:

@@ -1,7 +1,7 @@
 """The JSON Schema of a policy file, from the same shapes that validation reads."""
 
 from webhook.documents.paths import Json
-from webhook.policy import checking, grammar
+from webhook.policy import grammar, validation
 from webhook.policy.shapes import Shape
 
 _SUBSTITUTION = {"type": "string", "pattern": r"\$\{"}
@@ -45,7 +45,7 @@ class _Exporter:
     def schema(self, shape: Shape, section: str) -> Json:
         section = shape.section or section
         if shape.title:
-            section = checking.within(shape, section)
+            section = validation.within(shape, section)
             name = f"{shape.title}.{section}"
             if name not in self.definitions:
                 self.definitions[name] = self._own(shape, section)
@@ -57,7 +57,7 @@ class _Exporter:
     def _own(self, shape: Shape, section: str) -> Json:
         # Null is the same as leaving a field out.
         schema: Json = {"type": [*_TYPES.get(shape.type, [shape.type]), "null"]}
-        inner = checking.within(shape, section)
+        inner = validation.within(shape, section)
         if shape.item:
             if shape.type == "list":
                 return schema | {"items": self.schema(shape.item, inner)}
@@ -81,7 +81,7 @@ def _scalar(schema: Json, shape: Shape, section: str) -> Json:
         schema["minimum"] = shape.minimum
     if section != "literal" and "string" not in schema.get("type", ()):
         schema = {"anyOf": [schema, _SUBSTITUTION]}
-    if section == "enforce" and shape.type in checking.BOUNDED:
-        bounds = {"properties": dict.fromkeys(checking.BOUNDS, schema), "additionalProperties": False}
+    if section == "enforce" and shape.type in validation.BOUNDED:
+        bounds = {"properties": dict.fromkeys(validation.BOUNDS, schema), "additionalProperties": False}
         schema = {"anyOf": [schema, {"type": "object", **bounds}]}
     return schema

@@ -11,7 +11,7 @@ FIRST_RETRY = 0.5
 LONGEST_RETRY = 60.0
 
 
-class Backlog(Generic[K]):
+class WorkQueue(Generic[K]):
     def __init__(self) -> None:
         self.failures: dict[K, int] = {}
         """How often in a row each failing key has failed."""

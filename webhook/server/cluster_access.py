@@ -8,14 +8,14 @@ from prometheus_client import Metric
 
 from webhook.documents.paths import Json
 from webhook.engine.facts import Fields
-from webhook.pki.issuing import Pair
+from webhook.pki.keypairs import Pair
 from webhook.workloads.namespaces import Namespace
 
 Discovered = Callable[[frozenset[str] | None, Mapping[str, Fields]], None]
 """Takes the installed APIs and the fields of Ray's CRDs, as in `facts.Environment`."""
 
 
-class Surroundings(Protocol):
+class ClusterAccess(Protocol):
     async def run(self, discovered: Discovered, issued: Callable[[Pair], None]) -> None:
         """Keep in touch with the cluster until cancelled, calling back whenever something changes."""
 
