@@ -7,7 +7,7 @@ metadata:
   name: "raypolicy-system"
   labels:
     app.kubernetes.io/name: raypolicy
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     pod-security.kubernetes.io/enforce: restricted
 
 ---
@@ -19,7 +19,7 @@ metadata:
   namespace: "raypolicy-system"
   labels:
     app.kubernetes.io/name: raypolicy
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -36,7 +36,7 @@ metadata:
   namespace: "raypolicy-system"
   labels:
     app.kubernetes.io/name: raypolicy
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: raypolicy/templates/policies.yaml
 apiVersion: v1
@@ -46,7 +46,7 @@ metadata:
   namespace: "raypolicy-system"
   labels:
     app.kubernetes.io/name: raypolicy
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     # Flux would take a policy's own substitutions for its variables, and blank them.
     kustomize.toolkit.fluxcd.io/substitute: disabled
@@ -115,7 +115,7 @@ metadata:
   name: raypolicy
   labels:
     app.kubernetes.io/name: raypolicy
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   # Policies match on a namespace's labels.
   - apiGroups: [""]
@@ -153,7 +153,7 @@ metadata:
   name: raypolicy
   labels:
     app.kubernetes.io/name: raypolicy
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: raypolicy}
 subjects:
   - {kind: ServiceAccount, name: raypolicy, namespace: "raypolicy-system"}
@@ -166,7 +166,7 @@ metadata:
   namespace: "raypolicy-system"
   labels:
     app.kubernetes.io/name: raypolicy
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 # Kubernetes cannot limit `create` to one name.
 rules:
   - apiGroups: [coordination.k8s.io]
@@ -192,7 +192,7 @@ metadata:
   namespace: "raypolicy-system"
   labels:
     app.kubernetes.io/name: raypolicy
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: raypolicy}
 subjects:
   - {kind: ServiceAccount, name: raypolicy, namespace: "raypolicy-system"}
@@ -206,7 +206,7 @@ metadata:
   namespace: "raypolicy-system"
   labels:
     app.kubernetes.io/name: raypolicy
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: raypolicy
@@ -223,7 +223,7 @@ metadata:
   namespace: "raypolicy-system"
   labels:
     app.kubernetes.io/name: raypolicy
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   # Policies that stop a new replica at start leave every old one serving.
@@ -236,7 +236,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: raypolicy
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: raypolicy
       # Kubernetes would describe the Service in RAYPOLICY_PORT, which is also the variable for --port.
@@ -267,7 +267,7 @@ spec:
               app.kubernetes.io/name: raypolicy
       containers:
         - name: raypolicy
-          image: "raypolicy:0.1.0"
+          image: "raypolicy:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -332,7 +332,7 @@ metadata:
   name: 00-raypolicy
   labels:
     app.kubernetes.io/name: raypolicy
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 webhooks:
   - name: pods.raypolicy.io
     rules:
