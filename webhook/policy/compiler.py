@@ -1,5 +1,6 @@
-"""Turns a policy document that has passed its checks into settings."""
+"""Checks one policy document and turns it into settings. No policy depends on another."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -10,10 +11,21 @@ from packaging.specifiers import SpecifierSet
 from webhook.documents import images, paths, selectors
 from webhook.documents.paths import Json, Path
 from webhook.documents.reader import Document
-from webhook.policy import grammar, shapes, substitution, validation
+from webhook.policy import grammar, model, shapes, substitution, validation
 from webhook.policy.conditions import Condition, ConditionError
 from webhook.policy.matchers import Globs, Match, Select
-from webhook.policy.model import EVERY_CONTAINER, Body, Bound, GroupEntry, Mirror, Policy, Setting, Tie
+from webhook.policy.model import (
+    EVERY_CONTAINER,
+    Body,
+    Bound,
+    GroupEntry,
+    Mirror,
+    Policy,
+    PolicyId,
+    Problem,
+    Setting,
+    Tie,
+)
 from webhook.policy.shapes import Shape
 from webhook.policy.validation import Flaw, Place
 from webhook.schedulers import registry
@@ -26,14 +38,43 @@ _SIDECAR_IMAGES: tuple[Path, ...] = (
 )
 
 
+def compile_policy(document: Document) -> Policy | list[Problem]:
+    """Return the policy that a RayPolicy or a NamespacedRayPolicy states, or all that is wrong with it."""
+    kind = _target(document.value)
+    is_teams = document.value.get("kind") == grammar.TEAM_KIND
+    shape = grammar.team_policy(kind) if is_teams else grammar.policy(kind)
+    flaws = validation.Checker(document.source).flaws(document.value, shape)
+    if not flaws:
+        compiler = Compiler(document, kind)
+        policy = compiler.policy()
+        if not (flaws := compiler.flaws):
+            return policy
+    return problems(document, flaws)
+
+
+def problems(document: Document, flaws: list[Flaw]) -> list[Problem]:
+    """Give each flaw its file and line."""
+    return [Problem(document.file, document.line(at), paths.show(at), text) for at, text in flaws]
+
+
+def _target(value: object) -> str:
+    """Return the kind that a policy is for, or was meant for if `match.kind` is misspelt."""
+    for key in ("spec", "match", "kind"):
+        value = value.get(key) if isinstance(value, dict) else None
+    meant = [kind for kind in grammar.TARGETS if str(value).lower().startswith(kind.lower())]
+    return meant[0] if meant else "RayCluster"
+
+
 class Compiler:
-    """Compiles one document, collecting the flaws that only show while doing so."""
+    """Compiles a document that has the right shape, collecting the flaws that only show while doing so."""
 
     def __init__(self, document: Document, kind: str) -> None:
         self.flaws: list[Flaw] = []
         self._document = document
         self._kind = kind
-        self._name: str = document.value["metadata"]["name"]
+        metadata = document.value["metadata"]
+        self._id = PolicyId(metadata["name"], metadata.get("namespace") or "")
+        self._name = str(self._id)
         self._spec: Json = document.value["spec"]
         self._priority: int = self._spec.get("priority") or 0
         self._order = itertools.count()
@@ -45,6 +86,7 @@ class Compiler:
             if entry.get("kind") in (None, self._kind)
         ]
         return Policy(
+            id=self._id,
             name=self._name,
             kind=self._kind,
             file=self._document.file,
@@ -52,11 +94,20 @@ class Compiler:
             priority=self._priority,
             audit=self._spec.get("mode") == "Audit",
             skippable=self._spec.get("skippable") is not False,
-            match=self._match(self._spec.get("match") or {}, ("spec", "match")),
+            match=self._confined(self._match(self._spec.get("match") or {}, ("spec", "match"))),
             exclude=tuple(excluded),
             defaults=self._body("defaults"),
             enforce=self._body("enforce"),
         )
+
+    def _confined(self, match: Match) -> Match:
+        """Narrow a team's policy to its own namespace, under which the engine then indexes it."""
+        if not (own := self._id.namespace):
+            return match
+        if match.namespaces and own not in match.namespaces:
+            flaw = f"a {grammar.TEAM_KIND} applies only in its own namespace, {own}; leave this out"
+            self.flaws.append((("spec", "match", "namespaces"), flaw))
+        return dataclasses.replace(match, namespaces=Globs.of([own]))
 
     def _match(self, block: Json, place: Place) -> Match:
         conditions = []
@@ -191,9 +242,10 @@ class Compiler:
         return in_pod_defaults and path[-2] == EVERY_CONTAINER and path[-1] in pods.FILLED_IN_CONTAINERS
 
     def _setting(self, path: Path, value: Any, place: Place) -> Setting:
-        rank = (self._priority, self._name, next(self._order))
+        enforced = place[1] == "enforce"
+        rank = model.rank(self._id, self._priority, next(self._order), enforced=enforced)
         source = f"{self._document.file}:{self._document.line(place)}"
-        return Setting(path, value, self._name, rank, source, enforced=place[1] == "enforce")
+        return Setting(path, value, self._name, rank, source, enforced=enforced)
 
 
 def _value(raw: Any, shape: Shape) -> Any:

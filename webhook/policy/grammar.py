@@ -26,6 +26,7 @@ from webhook.schedulers.contract import Scheduler
 
 API_VERSION = "raypolicy.io/v1"
 KIND = "RayPolicy"
+TEAM_KIND = "NamespacedRayPolicy"
 TARGETS = ("RayCluster", "Pod", "RayJob")
 
 _OWNERS = ("RayCluster", "RayJob", "RayService", "RayCronJob", "Job", "None")
@@ -183,6 +184,13 @@ def _body(kind: str, section: str) -> Shape:
             body, {"imageMirrors": "a mirror replaces the author's image, so it belongs in enforce"}
         )
     return shapes.extended(body, imageMirrors=_MIRRORS)
+
+
+def team_policy(kind: str) -> Shape:
+    """Return the shape of a team's policy, which has a namespace and otherwise is the same."""
+    shape = policy(kind)
+    metadata = shapes.extended(shape.fields["metadata"], namespace=required(text(names.DNS_LABEL)))
+    return shapes.extended(shape, kind=required(one_of(TEAM_KIND)), metadata=metadata)
 
 
 @functools.cache

@@ -61,7 +61,7 @@ def _conflicts(policies: Iterable[Policy]) -> Iterator[Problem]:
     for policy in policies:
         for select, setting in (*_claims(policy.defaults), *_claims(policy.enforce)):
             aspect = (setting.enforced, setting.aspect)
-            field = (policy.kind, policy.priority, select is None, setting.path, aspect)
+            field = (policy.kind, policy.id.namespace, policy.priority, select is None, setting.path, aspect)
             by_field.setdefault(field, []).append((policy, select, setting))
     needs = {claim[0]: _needs(claim[0].match) for claims in by_field.values() for claim in claims}
     for claims in by_field.values():

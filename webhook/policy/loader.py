@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from webhook.documents import paths, reader
 from webhook.documents.reader import Document
-from webhook.policy import compiler, grammar, validation
+from webhook.policy import compiler, grammar
 from webhook.policy.model import Policy, PolicySet, Problem
 
 TEST_SUFFIXES = (".test.yaml", ".test.yml")
@@ -73,10 +73,12 @@ def parse(contents: dict[str, bytes], earlier: Iterable[Problem] = ()) -> Policy
         if not documents:
             empty.append(file)
         for document in documents:
-            for policy in _compile(document, problems):
-                if (first := policies.setdefault(policy.name, policy)) is not policy:
-                    message = f"{policy.name} is already defined at {first.file}:{first.line}; rename one"
-                    problems.append(Problem(file, policy.line, "metadata.name", message))
+            policy = compile_document(document)
+            if isinstance(policy, list):
+                problems += policy
+            elif (first := policies.setdefault(policy.name, policy)) is not policy:
+                message = f"{policy.name} is already defined at {first.file}:{first.line}; rename one"
+                problems.append(Problem(file, policy.line, "metadata.name", message))
     if problems:
         raise InvalidPolicies(sorted(problems))
     return PolicySet(tuple(policies.values()), revision.hexdigest()[:12], empty)
@@ -88,32 +90,17 @@ def _items(document: Document) -> Iterable[Document]:
     return reader.objects(document) if is_list else [document]
 
 
-def _compile(document: Document, problems: list[Problem]) -> Iterator[Policy]:
-    value = document.value
-    if not isinstance(value, dict) or not _means_a_policy(value):
-        message = (
-            f"this is not a policy, which has apiVersion: {grammar.API_VERSION} and kind: {grammar.KIND}"
-        )
-        problems.append(Problem(document.file, document.line(()), "", message))
-        return
-    kind = _target(value)
-    flaws = validation.Checker(document.source).flaws(value, grammar.policy(kind))
-    if not flaws:
-        compiled = compiler.Compiler(document, kind)
-        yield compiled.policy()
-        flaws = compiled.flaws
-    problems += (Problem(document.file, document.line(at), paths.show(at), text) for at, text in flaws)
+def compile_document(document: Document) -> Policy | list[Problem]:
+    """Compile one document by itself, whatever it turns out to be."""
+    if isinstance(document.value, dict) and _means_a_policy(document.value):
+        return compiler.compile_policy(document)
+    message = f"this is not a policy, which has apiVersion: {grammar.API_VERSION} and kind: {grammar.KIND}"
+    return [Problem(document.file, document.line(()), "", message)]
 
 
 def _means_a_policy(value: paths.Json) -> bool:
-    return value.get("kind") == grammar.KIND or str(value.get("apiVersion")).startswith("raypolicy.io/")
-
-
-def _target(value: object) -> str:
-    for key in ("spec", "match", "kind"):
-        value = value.get(key) if isinstance(value, dict) else None
-    meant = [kind for kind in grammar.TARGETS if str(value).lower().startswith(kind.lower())]
-    return meant[0] if meant else "RayCluster"
+    is_ours = str(value.get("apiVersion")).startswith("raypolicy.io/")
+    return is_ours or value.get("kind") in (grammar.KIND, grammar.TEAM_KIND)
 
 
 def _read(file: Path) -> bytes:

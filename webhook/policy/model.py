@@ -9,12 +9,42 @@ import msgspec
 from webhook.documents.paths import Path
 from webhook.policy.matchers import Match, Select
 
-Rank = tuple[int, str, int]
-"""Priority, policy name and place in the policy. The highest wins."""
+Rank = tuple[int, int, str, int]
+"""Tier, priority, policy name and place in the policy. The highest wins. Only this package makes one."""
+
+# A team's policy cannot leave its tier, whatever its priority.
+_WEAKEST, _TEAM_ENFORCE, _PLATFORM, _TEAM_DEFAULTS, _STRONGEST = range(5)
 
 Role = Literal["", "scheduler", "kueue", "tie", "seed"]
 
 EVERY_CONTAINER = (("name", "*"),)
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class PolicyId:
+    """A policy's name, and its namespace if it is a team's."""
+
+    name: str
+    namespace: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+def rank(policy: PolicyId, priority: int, position: int, *, enforced: bool) -> Rank:
+    """Rank a setting: a team's enforce is below the platform's, and its defaults are above the platform's."""
+    team_tier = _TEAM_ENFORCE if enforced else _TEAM_DEFAULTS
+    return team_tier if policy.namespace else _PLATFORM, priority, str(policy), position
+
+
+def weakest_rank(policy_name: str) -> Rank:
+    """Return a rank below that of any setting in any policy."""
+    return _WEAKEST, 0, policy_name, 0
+
+
+def strongest_rank(policy_name: str) -> Rank:
+    """Return a rank above that of any setting in any policy."""
+    return _STRONGEST, 0, policy_name, 0
 
 
 class Setting(msgspec.Struct, frozen=True, eq=False):
@@ -105,7 +135,9 @@ class Body:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Policy:
+    id: PolicyId
     name: str
+    """The id as messages and the record spell it: NAME, or NAMESPACE/NAME for a team's policy."""
     kind: str
     file: str
     line: int
