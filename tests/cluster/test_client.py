@@ -176,18 +176,18 @@ async def test_the_fields_of_rays_crds_follow_an_upgrade(control_plane, admin, s
     ]
     del schema["properties"]["spec"]["properties"]["autoscalerOptions"]["properties"]["version"]
     found = discovery.Discovery(admin)
-    await found.look()
+    await found.refresh()
     assert found.fields["RayCluster"] == facts.known_fields(
         next(each for each in current["spec"]["versions"] if each["name"] == "v1")["schema"][
             "openAPIV3Schema"
         ]
     )
     before = found.fields
-    await found.look()
+    await found.refresh()
     assert found.fields is before
     try:
         control_plane.apply_crds([older])
-        await found.look()
+        await found.refresh()
         assert "version" not in found.fields["RayCluster"]["spec"]["autoscalerOptions"]
         assert found.fields["RayJob"] is before["RayJob"]
     finally:

@@ -48,7 +48,7 @@ def test_a_pair_never_shows_its_key():
 def test_a_damaged_keyring_is_refused_with_the_reason(damage, days, message):
     files = rotation.Keyring.new(HOSTS, START).files()
     damage(files)
-    with pytest.raises(keypairs.Unusable, match=message):
+    with pytest.raises(keypairs.CertificateError, match=message):
         rotation.Keyring.of(files, START + timedelta(days=days))
 
 

@@ -52,16 +52,16 @@ def last_problem(server):
 
 
 def test_generated_certificates_are_private_and_reused(tmp_path):
-    first = tls.Identity(tmp_path / "certs", None)
+    first = tls.ServingCertificate(tmp_path / "certs", None)
     assert sorted(file.name for file in (tmp_path / "certs").iterdir()) == ["ca.crt", "tls.crt", "tls.key"]
     assert stat.S_IMODE((tmp_path / "certs" / "tls.key").stat().st_mode) == 0o600
-    assert tls.Identity(tmp_path / "certs", None).pair == first.pair
+    assert tls.ServingCertificate(tmp_path / "certs", None).pair == first.pair
 
 
 def test_half_a_pair_is_an_error_and_is_not_overwritten(tmp_path):
     (tmp_path / "tls.key").write_text("precious")
-    with pytest.raises(keypairs.Unusable, match=r"tls\.crt: No such file"):
-        tls.Identity(tmp_path, None)
+    with pytest.raises(keypairs.CertificateError, match=r"tls\.crt: No such file"):
+        tls.ServingCertificate(tmp_path, None)
     assert (tmp_path / "tls.key").read_text() == "precious"
 
 

@@ -37,7 +37,7 @@ def apply(output: str, **flags: Any) -> None:
             denied = True
         else:
             texts.append(_FORMATS[output](preview))
-    # Printing comes last, so that a broken input leaves no half of a release in a pipe.
+    # Print only at the end, so that a broken input does not send half of the manifests down a pipe.
     text = ("---\n" if output == "yaml" else "").join(texts)
     click.echo(text if output == "diff" else text.encode(), nl=False)
     sys.exit(denied)

@@ -1,4 +1,4 @@
-"""`raypolicy completion`: the script that teaches a shell our commands and flags."""
+"""`raypolicy completion`: prints a shell completion script."""
 
 import click
 from click import shell_completion

@@ -31,7 +31,7 @@ def run(
     async def connect() -> Result:
         async with await client.Client.from_kubeconfig(kubeconfig, context) as connection:
             found = discovery.Discovery(connection)
-            await found.look()
+            await found.refresh()
             return await work(
                 Session(connection, None if all_namespaces else namespace or connection.namespace, found)
             )

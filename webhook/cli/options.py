@@ -24,7 +24,7 @@ PLACE = click.Path(exists=True, path_type=Path)
 MANIFESTS = click.Path(exists=True, allow_dash=True)
 
 
-def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def combine(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -59,7 +59,7 @@ assume_apply = click.option("--assume-apply", is_flag=True, help="Treat policies
 namespace = click.option(
     "--namespace", "-n", metavar="NAME", callback=_namespace_name, help="The namespace to work in."
 )
-files = together(
+files = combine(
     click.option(
         "--namespaces", type=MANIFESTS, metavar="FILE", help="Namespace manifests, for their labels."
     ),
@@ -70,7 +70,7 @@ files = together(
 old = click.option(
     "--old", type=MANIFESTS, metavar="FILE", help="The stored objects, which makes it an UPDATE."
 )
-cluster = together(
+cluster = combine(
     click.option("--all-namespaces", "-A", is_flag=True, help="Work in every namespace."),
     click.option(
         "--kubeconfig", type=click.Path(exists=True, dir_okay=False), help="The default is kubectl's."
@@ -94,8 +94,8 @@ def load(places: Sequence[Path], *, assume_apply: bool = False) -> PolicySet:
 
 
 def warn_of_audit_mode(policy_set: PolicySet) -> None:
-    if dormant := sorted(policy.name for policy in policy_set.policies if policy.audit):
-        terminal.warn(f"not counted, being in Audit mode: {terminal.listed(dormant)}; add --assume-apply")
+    if audit_only := sorted(policy.name for policy in policy_set.policies if policy.audit):
+        terminal.warn(f"not counted, being in Audit mode: {terminal.listed(audit_only)}; add --assume-apply")
 
 
 def offline_engine(policy_set: PolicySet, operator_scheduler: str | None) -> Engine:
@@ -108,7 +108,7 @@ def read_once(*places: str | None) -> None:
 
 
 def manifests(places: Sequence[str], *, recursive: bool) -> Iterator[Document]:
-    """Read the objects that a command was given. An empty List is an answer, and empty input is not."""
+    """Read the objects that a command was given. An empty List is valid, but empty input is an error."""
     if not places:
         raise click.UsageError("give a file or directory of manifests, or - for standard input")
     documents = inputs.documents(places, recursive=recursive)

@@ -8,7 +8,7 @@ from webhook.cli import options, terminal
 from webhook.tools import inputs
 from webhook.tools.offline import Preview, Previewer
 
-flags = options.together(
+flags = options.combine(
     options.policies,
     options.namespace,
     options.files,

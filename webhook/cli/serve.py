@@ -113,21 +113,21 @@ def serve(**given: Any) -> None:
 
 
 async def _run(flags: _Flags) -> None:
-    policies = reloader.Policies(flags.policies)
+    policies = reloader.PolicyReloader(flags.policies)
     environment = facts.Environment(operator_scheduler=flags.operator_scheduler, kueue_user=flags.kueue_user)
     settings = lifecycle.Settings(
         flags.host, flags.port, flags.metrics_port, flags.drain_seconds, environment
     )
     async with contextlib.AsyncExitStack() as stack:
-        around = await _access(flags, stack)
+        access = await _access(flags, stack)
         directory = flags.cert_dir
         if not directory and not flags.cert_secret:
             directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="raypolicy-")))
         try:
-            identity = tls.Identity(directory, flags.client_ca)
-        except keypairs.Unusable as error:
+            certificate = tls.ServingCertificate(directory, flags.client_ca)
+        except keypairs.CertificateError as error:
             raise click.ClickException(f"cannot serve TLS: {error}") from None
-        await lifecycle.Server(settings, policies, identity, around).run()
+        await lifecycle.Server(settings, policies, certificate, access).run()
 
 
 async def _access(flags: _Flags, stack: contextlib.AsyncExitStack) -> cluster_access.ClusterAccess:
@@ -135,7 +135,8 @@ async def _access(flags: _Flags, stack: contextlib.AsyncExitStack) -> cluster_ac
         # The client library is a fifth of the process, so it is loaded only where there may be a cluster.
         from webhook.cluster import certificates, client, replica
 
-        # A pod with no token is someone's workbench if it serves loopback, and else a broken install.
+        # In a pod with no token, serving loopback is a developer's trial, and needs no cluster. Serving any
+        # other address is a broken install, and fails below.
         if flags.kubeconfig or client.inside_cluster() or flags.host not in tls.LOOPBACK:
             try:
                 if flags.kubeconfig:
@@ -147,7 +148,9 @@ async def _access(flags: _Flags, stack: contextlib.AsyncExitStack) -> cluster_ac
             stack.push_async_callback(connection.close)
             shared = None
             if flags.cert_secret:
-                shared = certificates.Names(flags.cert_secret, flags.service, flags.webhook_configuration)
+                shared = certificates.ResourceNames(
+                    flags.cert_secret, flags.service, flags.webhook_configuration
+                )
             pod = os.environ.get("POD_NAME") or socket.gethostname()
             return replica.Replica(connection, pod, os.environ.get("POD_UID"), shared)
     if flags.cert_secret:

@@ -1,4 +1,4 @@
-"""Text for people. Colour shows only on a terminal, and users' text cannot pass for our own."""
+"""Terminal output. Colour shows only on a terminal, and control characters in users' text are escaped."""
 
 import json
 import os

@@ -1,7 +1,7 @@
 """The Secret through which replicas share a certificate, and the caBundle that makes it trusted.
 
-The Secret is the one authority. Any replica may take the next step, and since each write names the version
-that it read, one wins and the others follow. No leader is needed, so none has to exist before TLS does.
+The Secret is the source of truth. Any replica may take the next step of a rotation. Each write carries the
+resourceVersion that it read, so only one succeeds. TLS therefore does not depend on leader election.
 """
 
 import asyncio
@@ -32,14 +32,14 @@ TRUST_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
-class Names:
+class ResourceNames:
     secret: str
     service: str
     configuration: str
 
 
-class Keeper:
-    def __init__(self, connection: client.Client, names: Names) -> None:
+class CertificateRotator:
+    def __init__(self, connection: client.Client, names: ResourceNames) -> None:
         self.problem = ""
         self._client = connection
         self._names = names
@@ -50,13 +50,13 @@ class Keeper:
         self._trusted_since: dict[x509.Certificate, float] = {}
 
     async def run(
-        self, issued: Callable[[keypairs.Pair], None], report: Callable[[str, str], Awaitable[None]]
+        self, issued: Callable[[keypairs.KeyPair], None], report: Callable[[str, str], Awaitable[None]]
     ) -> None:
         while True:
             try:
                 await self._step(issued)
                 self.problem = ""
-            except (client.ApiError, keypairs.Unusable, OSError) as error:
+            except (client.ApiError, keypairs.CertificateError, OSError) as error:
                 lost_race = isinstance(error, client.ApiError) and error.status == 409
                 if not lost_race and str(error) != self.problem:
                     self.problem = str(error)
@@ -64,28 +64,30 @@ class Keeper:
                     await report("CertificateFailed", self.problem)
             await asyncio.sleep(POLL_SECONDS)
 
-    async def _step(self, issued: Callable[[keypairs.Pair], None]) -> None:
+    async def _step(self, issued: Callable[[keypairs.KeyPair], None]) -> None:
         # In this order, a bundle from an older Secret can never overwrite one from a newer.
         configuration = await self._client.find(self._configuration_path)
         secret = await self._client.find(self._secret_path)
         now = datetime.now(UTC)
-        keyring = await self._keep(secret, configuration, now)
+        keyring = await self._reconcile_secret(secret, configuration, now)
         try:
             await self._inject(configuration, keyring)
         finally:
-            self._adopt(keyring, issued, now)
+            self._serve_if_trusted(keyring, issued, now)
 
-    async def _keep(self, secret: Json | None, configuration: Json | None, now: datetime) -> rotation.Keyring:
-        """What the Secret holds, after whatever step was due."""
+    async def _reconcile_secret(
+        self, secret: Json | None, configuration: Json | None, now: datetime
+    ) -> rotation.Keyring:
+        """Take the next step of the rotation if one is due, and return what the Secret then holds."""
         annotations = (secret or {}).get("metadata", {}).get("annotations") or {}
         files = {name: base64.b64decode(text) for name, text in ((secret or {}).get("data") or {}).items()}
         if any(files.values()) and annotations.get(FORMAT_KEY) != FORMAT:
-            return self._foreign(annotations.get(FORMAT_KEY), files, now)
+            return self._read_foreign_secret(annotations.get(FORMAT_KEY), files, now)
         try:
             keyring = rotation.Keyring.of(files, now)
-        except keypairs.Unusable as error:
+        except keypairs.CertificateError as error:
             # Other replicas may still serve what the Secret held, so their CAs stay for the overlap.
-            known = [*(self._serving.trusted if self._serving else ()), *_injected(configuration)]
+            known = [*(self._serving.trusted if self._serving else ()), *_injected_authorities(configuration)]
             keyring = rotation.Keyring.new(self._hosts, now, known)
             await self._store(secret, keyring, f"started afresh, as {error}" if files else "made a CA")
             return keyring
@@ -98,17 +100,19 @@ class Keeper:
             return step[0]
         return keyring
 
-    def _foreign(self, version: str | None, files: dict[str, bytes], now: datetime) -> rotation.Keyring:
-        """A Secret that is not ours to rewrite. One from a later release is served if we can read it."""
+    def _read_foreign_secret(
+        self, version: str | None, files: dict[str, bytes], now: datetime
+    ) -> rotation.Keyring:
+        """Read a Secret that we must not rewrite. One from a later release is served if it is readable."""
         if version is None:
-            raise keypairs.Unusable(
+            raise keypairs.CertificateError(
                 f"Secret {self._names.secret} was not made by raypolicy; delete it, or mount it as --cert-dir"
             )
         try:
             return rotation.Keyring.of(files, now)
-        except keypairs.Unusable as error:
+        except keypairs.CertificateError as error:
             message = f"Secret {self._names.secret} has format {version}, not {FORMAT}, and {error}"
-            raise keypairs.Unusable(f"{message}; upgrade raypolicy, or delete the Secret") from None
+            raise keypairs.CertificateError(f"{message}; upgrade raypolicy, or delete the Secret") from None
 
     async def _store(self, secret: Json | None, keyring: rotation.Keyring, step: str) -> None:
         body = secret or {"metadata": {"name": self._names.secret}, "type": "kubernetes.io/tls"}
@@ -123,21 +127,21 @@ class Keeper:
         log.info("updated the certificate Secret", extra={"step": step})
 
     async def _inject(self, configuration: Json | None, keyring: rotation.Keyring) -> None:
-        """Without a configuration we are switched off, and there is nobody whose trust could be lost."""
+        """Write the CAs into each hook's caBundle. With no configuration, every CA counts as trusted."""
         bundle = base64.b64encode(keypairs.bundle(keyring.trusted)).decode()
         hooks = (configuration or {}).get("webhooks") or []
         stale = [hook["name"] for hook in hooks if hook["clientConfig"].get("caBundle") != bundle]
         if configuration and stale:
-            self._note_trust(_injected(configuration))
+            self._record_trust(_injected_authorities(configuration))
             patch = {
                 "metadata": {"resourceVersion": configuration["metadata"]["resourceVersion"]},
                 "webhooks": [{"name": name, "clientConfig": {"caBundle": bundle}} for name in stale],
             }
             await self._client.patch(self._configuration_path, patch, kind="strategic-merge")
             log.info("injected the caBundle", extra={"configuration": self._names.configuration})
-        self._note_trust(keyring.trusted)
+        self._record_trust(keyring.trusted)
 
-    def _note_trust(self, authorities: Sequence[x509.Certificate]) -> None:
+    def _record_trust(self, authorities: Sequence[x509.Certificate]) -> None:
         now = time.monotonic()
         self._trusted_since = {each: self._trusted_since.get(each, now) for each in authorities}
 
@@ -145,15 +149,15 @@ class Keeper:
         now = time.monotonic()
         return now - self._trusted_since.get(authority, now) >= TRUST_SECONDS
 
-    def _adopt(
-        self, keyring: rotation.Keyring, issued: Callable[[keypairs.Pair], None], now: datetime
+    def _serve_if_trusted(
+        self, keyring: rotation.Keyring, issued: Callable[[keypairs.KeyPair], None], now: datetime
     ) -> None:
         """Serve the Secret's leaf, but not before the API server would accept it."""
         issuer = keyring.issuer()
         if issuer not in self._trusted_since:
             return
-        # A replica that has just started has watched nothing for long. It need not wait where there is no
-        # other CA for its peers to serve meanwhile, or where they have had time to move over.
+        # A replica that has just started cannot know how long the CA has been trusted. It serves at once if
+        # there is only one CA, or if the leaf is old enough for the other replicas to be serving it.
         established = now - keypairs.issued_at(keyring.leaf.certificate) > timedelta(
             seconds=2 * TRUST_SECONDS
         )
@@ -166,13 +170,13 @@ class Keeper:
             self._serving = keyring
 
 
-def _injected(configuration: Json | None) -> list[x509.Certificate]:
+def _injected_authorities(configuration: Json | None) -> list[x509.Certificate]:
     """The CAs that every hook of a configuration trusts."""
     try:
         bundles = [
             keypairs.certificates(base64.b64decode(hook["clientConfig"].get("caBundle", "")))
             for hook in (configuration or {}).get("webhooks") or ()
         ]
-    except keypairs.Unusable:
+    except keypairs.CertificateError:
         return []
     return [each for each in bundles[0] if all(each in other for other in bundles)] if bundles else []

@@ -172,7 +172,7 @@ class Client:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": str(WATCH_SECONDS),
         }
-        # Bookmarks come every minute, so a longer silence is a connection that died without a word.
+        # Bookmarks come every minute, so a longer silence means that the connection is dead.
         timeout = aiohttp.ClientTimeout(total=WATCH_SECONDS + TIMEOUT, connect=TIMEOUT, sock_read=90)
         async with self._request("GET", path, query=query, timeout=timeout) as response:
             yield _events(response.content)

@@ -54,7 +54,7 @@ class Discovery:
         self.fields: dict[str, facts.Fields] = {}
         self.reachable = False
         self.listeners: list[Callable[[], None]] = []
-        """Called after the first look, and after each change."""
+        """Called after the first refresh, and after each change."""
         self._client = connection
         self._generations: dict[str, object] = {}
         self._definitions_due = 0.0
@@ -65,7 +65,7 @@ class Discovery:
         problem = ""
         while True:
             try:
-                await self.look()
+                await self.refresh()
             except client.ApiError as error:
                 if str(error) != problem:
                     log.warning("API discovery failed", extra={"error": str(error)})
@@ -79,7 +79,7 @@ class Discovery:
                         listener()
             await asyncio.sleep(POLL_SECONDS)
 
-    async def look(self) -> None:
+    async def refresh(self) -> None:
         """Bring `apis` and `fields` up to date."""
         served: set[str] = set()
         for version in dict.fromkeys(api.rpartition("/")[0] for api in APIS):
@@ -96,8 +96,8 @@ class Discovery:
 
     async def _read_fields(self, kind: str, path: str) -> None:
         try:
-            brief = await self._client.get(path, query={"resourceVersion": "0"}, accept=client.METADATA)
-            generation: object = brief["metadata"]["uid"], brief["metadata"]["generation"]
+            summary = await self._client.get(path, query={"resourceVersion": "0"}, accept=client.METADATA)
+            generation: object = summary["metadata"]["uid"], summary["metadata"]["generation"]
             if generation == self._generations.get(kind):
                 return
             fields = _fields(await self._client.read(path))

@@ -39,30 +39,30 @@ class Election:
         try:
             while True:
                 started = time.monotonic()
-                if await self._claim(started + RENEW_DEADLINE):
+                if await self._acquire(started + RENEW_DEADLINE):
                     async with asyncio.TaskGroup() as group:
                         task = group.create_task(work())
-                        await self._hold(started)
+                        await self._keep_renewing(started)
                         task.cancel()
                 await asyncio.sleep(RETRY_SECONDS)
         finally:
             await self._release()
 
-    async def _hold(self, renewed: float) -> None:
+    async def _keep_renewing(self, renewed: float) -> None:
         self.leading = True
         log.info("became the leader", extra={"identity": self._identity})
         while time.monotonic() + RETRY_SECONDS < renewed + RENEW_DEADLINE:
             await asyncio.sleep(RETRY_SECONDS)
             started = time.monotonic()
-            claimed = await self._claim(renewed + RENEW_DEADLINE)
-            if claimed is False:
+            acquired = await self._acquire(renewed + RENEW_DEADLINE)
+            if acquired is False:
                 break
-            renewed = started if claimed else renewed
+            renewed = started if acquired else renewed
         self.leading = False
         log.warning("is no longer the leader", extra={"identity": self._identity})
 
-    async def _claim(self, deadline: float) -> bool | None:
-        """Take or renew the Lease. False if another holds it, None if there is no telling."""
+    async def _acquire(self, deadline: float) -> bool | None:
+        """Take or renew the Lease. False if another holds it, and None if the request failed."""
         try:
             async with asyncio.timeout(deadline - time.monotonic()):
                 lease = await self._client.find(self._path)
@@ -70,10 +70,10 @@ class Election:
                 if not self._available(spec):
                     return False
                 if lease is None:
-                    lease = {"metadata": {"name": NAME}, "spec": self._held({})}
+                    lease = {"metadata": {"name": NAME}, "spec": self._renewed_spec({})}
                     await self._client.create(client.path(API, self._client.namespace), lease)
                 else:
-                    await self._client.replace(self._path, lease | {"spec": self._held(spec)})
+                    await self._client.replace(self._path, lease | {"spec": self._renewed_spec(spec)})
         except (client.ApiError, TimeoutError) as error:
             lost_race = isinstance(error, client.ApiError) and error.status == 409
             if not lost_race and (problem := str(error) or "timed out") != self._problem:
@@ -86,10 +86,10 @@ class Election:
     def _available(self, spec: Json) -> bool:
         if spec != self._observed:
             self._observed, self._observed_at = spec, time.monotonic()
-        lapsed: bool = time.monotonic() - self._observed_at > spec.get("leaseDurationSeconds", LEASE_SECONDS)
-        return lapsed or spec.get("holderIdentity", "") in ("", self._identity)
+        expired: bool = time.monotonic() - self._observed_at > spec.get("leaseDurationSeconds", LEASE_SECONDS)
+        return expired or spec.get("holderIdentity", "") in ("", self._identity)
 
-    def _held(self, spec: Json) -> Json:
+    def _renewed_spec(self, spec: Json) -> Json:
         now = datetime.now(UTC).isoformat(timespec="microseconds")
         if spec.get("holderIdentity") != self._identity:
             transitions = spec.get("leaseTransitions", -1) + 1
@@ -97,7 +97,7 @@ class Election:
         return spec | {"renewTime": now, "leaseDurationSeconds": LEASE_SECONDS}
 
     async def _release(self) -> None:
-        """Spare the next leader the wait. If this fails, the Lease lapses by itself."""
+        """Give the Lease up, so that the next leader need not wait for it to expire."""
         if not self.leading:
             return
         self.leading = False

@@ -9,7 +9,7 @@ from webhook.documents.paths import Json
 
 log = logging.getLogger(__name__)
 
-_LONGEST_MESSAGE = 1024
+_MAX_MESSAGE_LENGTH = 1024
 
 
 async def warn(connection: client.Client, replica: str, subject: Json, reason: str, message: str) -> bool:
@@ -20,7 +20,7 @@ async def warn(connection: client.Client, replica: str, subject: Json, reason: s
         "involvedObject": subject,
         "type": "Warning",
         "reason": reason,
-        "message": message[:_LONGEST_MESSAGE],
+        "message": message[:_MAX_MESSAGE_LENGTH],
         "source": {"component": client.MANAGER},
         "reportingComponent": client.MANAGER,
         "reportingInstance": replica,

@@ -1,4 +1,4 @@
-"""A collection of the API server, mirrored in memory as only what its reader needs of each object."""
+"""An informer: lists and watches one collection, and caches only what its user needs of each object."""
 
 import asyncio
 import logging
@@ -14,31 +14,31 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-LONGEST_RETRY = 5.0
-LONGEST_REST = 0.02
+MAX_RETRY_SECONDS = 5.0
+MAX_PAUSE_SECONDS = 0.02
 
 
 def key_of(item: Json) -> str:
-    """The namespace and the name with a slash between, or the name of an object that has no namespace."""
+    """Return "NAMESPACE/NAME", or only the name for a cluster-scoped object."""
     metadata = item["metadata"]
     name: str = metadata["name"]
     return f"{metadata['namespace']}/{name}" if "namespace" in metadata else name
 
 
 async def give_way() -> None:
-    """Rest for longer the busier the event loop is, which leaves a busy one to admission."""
+    """Sleep in proportion to how busy the event loop is, so that admission requests go first."""
     started = time.monotonic()
-    for _ in range(3):  # As many turns of the loop as a request takes.
+    for _ in range(3):  # An admission request takes three turns of the loop.
         await asyncio.sleep(0)
-    await asyncio.sleep(min(10 * (time.monotonic() - started), LONGEST_REST))
+    await asyncio.sleep(min(10 * (time.monotonic() - started), MAX_PAUSE_SECONDS))
 
 
 class Mirror(Generic[T]):
-    """Lists, then watches, and starts over whenever it must.
+    """Lists, then watches, and lists again when the watch cannot be resumed.
 
-    `digest` reduces an object to what is kept, or None for nothing. An entry stays the same instance while
-    its digest is equal. `changed` hears of each key whose entry changed, with the entry that it had.
-    `rest` is awaited after each object.
+    `digest` turns an object into its cache entry, or into None to leave it out. An entry is replaced only by
+    one that differs. `changed` is called with the key and the previous entry after each change.
+    `rest` is awaited after each object, so that a long list does not block the event loop.
     """
 
     def __init__(
@@ -55,7 +55,7 @@ class Mirror(Generic[T]):
         self.items: dict[str, T] = {}
         self.synced = asyncio.Event()
         self.interrupted = False
-        """Whether changes are being missed, for want of a watch."""
+        """Whether the watch is down, so that the cache may be out of date."""
         self._client = client
         self._path = path
         self._digest = digest
@@ -74,17 +74,17 @@ class Mirror(Generic[T]):
                 await self._watch()
                 failures = 0
             except Exception as error:
-                # Whatever it was, admission shares this process and has to go on.
+                # Admission runs in this process, so no error here may end it.
                 status = error.status if isinstance(error, ApiError) else 500
                 self.interrupted = True
-                failures = 1 if time.monotonic() - started > 2 * LONGEST_RETRY else failures + 1
-                # Unlike a lost connection, an answer may be about our version: 410 if it is too old, 504 if
-                # the server is behind it, as after a restore.
+                failures = 1 if time.monotonic() - started > 2 * MAX_RETRY_SECONDS else failures + 1
+                # Other errors may mean that our resourceVersion is unusable, so we list again. The API server
+                # answers 410 if the version is too old, and 504 if it is too new, as after a restore.
                 if status not in (0, 401, 403, 429):
                     self._version = ""
                 if failures == 1 and status != 410:
                     log.warning("a watch failed", extra={"path": self._path, "error": repr(error)})
-            await asyncio.sleep(min(0.2 * 2 ** min(failures, 8), LONGEST_RETRY) * random.uniform(0.5, 1))
+            await asyncio.sleep(min(0.2 * 2 ** min(failures, 8), MAX_RETRY_SECONDS) * random.uniform(0.5, 1))
 
     async def _list(self) -> str:
         gone = set(self.items)

@@ -12,15 +12,15 @@ from webhook.workloads.namespaces import Namespace
 API = "v1/namespaces"
 FETCH_TIMEOUT = 2.0
 FETCHED_SECONDS = 1.0
-"""How long a fetched namespace stands in for the watch, so that a burst of pods shares one fetch."""
+"""How long a fetched namespace is cached, so that a burst of pods shares one fetch."""
 
-_MOST_FETCHED = 256
+_MAX_FETCHED = 256
 
 
 class Namespaces:
     def __init__(self, connection: client.Client) -> None:
         self.listeners: list[Callable[[str], None]] = []
-        """Told the name of each namespace that opts in."""
+        """Called with the name of each namespace that opts in."""
         self._client = connection
         self._fetches: dict[str, asyncio.Task[Namespace]] = {}
         self._fetched: dict[str, tuple[float, Namespace]] = {}
@@ -30,10 +30,10 @@ class Namespaces:
         return name in self.mirror.items
 
     def get(self, name: str) -> Namespace | None:
-        """The namespace, unless it has to be fetched.
+        """Return the cached namespace, or None if it has to be fetched.
 
-        The API server asks only about namespaces that opted in. If ours has not, then our copy is likely
-        the older one, and its other labels are not to be trusted either.
+        The API server asks only about namespaces that opted in. If the cache says that this one has
+        not, then the cache is probably behind, and the other labels in it may be out of date too.
         """
         namespace = None if self.mirror.interrupted else self.mirror.items.get(name)
         if namespace is None and name in self._fetched:
@@ -56,13 +56,13 @@ class Namespaces:
         except (client.ApiError, TimeoutError) as error:
             if name not in self.mirror.items:
                 raise LookupError(f"cannot read namespace {name}: {str(error) or 'timed out'}") from None
-            # Better its last known labels than an outage of our own making.
+            # Use the last known labels, since an error here would refuse the request.
             namespace = self._fetched[name][1] if name in self._fetched else self.mirror.items[name]
         finally:
             del self._fetches[name]
         self._fetched.pop(name, None)
         self._fetched[name] = time.monotonic() + FETCHED_SECONDS, namespace
-        if len(self._fetched) > _MOST_FETCHED:
+        if len(self._fetched) > _MAX_FETCHED:
             del self._fetched[next(iter(self._fetched))]
         return namespace
 

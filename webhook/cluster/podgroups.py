@@ -1,4 +1,4 @@
-"""One PodGroup: what is wanted of it, how it compares with what exists, and the write that closes the gap."""
+"""The desired state of one PodGroup, and the writes that bring the stored one to it."""
 
 import hashlib
 from collections import Counter
@@ -19,8 +19,8 @@ class Key(NamedTuple):
     name: str
 
 
-class Trouble(Exception):
-    """Something that the cluster's owner should hear of. `reason` is the Event's."""
+class PodGroupError(Exception):
+    """A problem to report in an Event on the RayCluster. `reason` is the Event's reason."""
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
@@ -28,8 +28,8 @@ class Trouble(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Wanted:
-    """All that is kept of a RayCluster."""
+class DesiredPodGroup:
+    """The PodGroup that a RayCluster needs. The reconciler caches nothing else of the cluster."""
 
     key: Key
     cluster: str
@@ -51,7 +51,7 @@ class Wanted:
 
 
 def fingerprint(group: Json) -> bytes:
-    """Equal for two groups that mean the same.
+    """Return a hash that is equal for two PodGroups that mean the same.
 
     A scheduler writes the whole group when it updates the status. That respells quantities and drops zeros.
     """
@@ -62,46 +62,49 @@ def fingerprint(group: Json) -> bytes:
     return hashlib.blake2b(msgspec.json.encode(meaning, order="sorted"), digest_size=16).digest()
 
 
-class Writer:
-    """Makes the writes. Each rests on the object as it is now, never on a watch that may be behind."""
+class PodGroupWriter:
+    """Writes PodGroups. It reads each one again before changing it, since the cache may be behind."""
 
     def __init__(self, connection: client.Client, writes: Counter[str]) -> None:
         self._client = connection
         self._writes = writes
         self._stored_as: dict[Key, tuple[bytes, bytes]] = {}
 
-    def satisfies(self, found: bytes | None, wanted: Wanted) -> bool:
-        """Whether a group is as wanted, or is what the server's defaults and webhooks made of that."""
-        return found == wanted.fingerprint or self._stored_as.get(wanted.key) == (wanted.fingerprint, found)
+    def satisfies(self, found: bytes | None, desired: DesiredPodGroup) -> bool:
+        """Whether a stored group is the desired one, allowing for server-side defaults and webhooks."""
+        return found == desired.fingerprint or self._stored_as.get(desired.key) == (
+            desired.fingerprint,
+            found,
+        )
 
-    async def create(self, wanted: Wanted) -> None:
+    async def create(self, desired: DesiredPodGroup) -> None:
         try:
-            await self._post(wanted)
+            await self._post(desired)
         except client.ApiError as error:
             if error.status != 409:
                 raise
-            await self.repair(wanted)
+            await self.repair(desired)
 
-    async def repair(self, wanted: Wanted) -> None:
-        path = client.path(*wanted.key)
+    async def repair(self, desired: DesiredPodGroup) -> None:
+        path = client.path(*desired.key)
         group = await self._client.find(path)
         if group is None:
-            return await self._post(wanted)
+            return await self._post(desired)
         # A restore from a backup may have lost the field managers, but not the label and the owner.
-        if not (_made_by_us(group) or (_labelled(group) and _owner(group) == wanted.uid)):
-            message = f"PodGroup {wanted.key.name} was not made by raypolicy, which leaves it as it is"
-            raise Trouble("PodGroupConflict", message)
-        if _owner(group) not in (None, wanted.uid):
+        if not (_made_by_us(group) or (_labelled(group) and _owner(group) == desired.uid)):
+            message = f"PodGroup {desired.key.name} was not made by raypolicy, which leaves it as it is"
+            raise PodGroupError("PodGroupConflict", message)
+        if _owner(group) not in (None, desired.uid):
             # It is left over from an earlier cluster of this name, and so is its status.
             await self._delete(path, group)
-            return await self._post(wanted)
-        if not self.satisfies(fingerprint(group), wanted):
-            manifest = msgspec.json.decode(wanted.manifest)
+            return await self._post(desired)
+        if not self.satisfies(fingerprint(group), desired):
+            manifest = msgspec.json.decode(desired.manifest)
             metadata = group["metadata"]
             metadata["labels"] = (metadata.get("labels") or {}) | manifest["metadata"]["labels"]
             metadata["ownerReferences"] = manifest["metadata"]["ownerReferences"]
             stored = await self._client.replace(path, group | {"spec": manifest["spec"]})
-            self._note("update", wanted, stored)
+            self._record_write("update", desired, stored)
         return None
 
     async def remove(self, key: Key) -> None:
@@ -113,10 +116,10 @@ class Writer:
     def forget(self, key: Key) -> None:
         self._stored_as.pop(key, None)
 
-    async def _post(self, wanted: Wanted) -> None:
-        collection = client.path(wanted.key.api, wanted.key.namespace)
-        self._note(
-            "create", wanted, await self._client.create(collection, msgspec.json.decode(wanted.manifest))
+    async def _post(self, desired: DesiredPodGroup) -> None:
+        collection = client.path(desired.key.api, desired.key.namespace)
+        self._record_write(
+            "create", desired, await self._client.create(collection, msgspec.json.decode(desired.manifest))
         )
 
     async def _delete(self, path: str, group: Json) -> None:
@@ -127,15 +130,15 @@ class Writer:
                 raise
         self._writes["delete"] += 1
 
-    def _note(self, verb: str, wanted: Wanted, stored: Json) -> None:
+    def _record_write(self, verb: str, desired: DesiredPodGroup, stored: Json) -> None:
         self._writes[verb] += 1
-        self.forget(wanted.key)
-        if (found := fingerprint(stored)) != wanted.fingerprint:
-            self._stored_as[wanted.key] = wanted.fingerprint, found
+        self.forget(desired.key)
+        if (found := fingerprint(stored)) != desired.fingerprint:
+            self._stored_as[desired.key] = desired.fingerprint, found
 
 
 def _made_by_us(group: Json) -> bool:
-    """By the API server's own record, since anyone can copy or remove a label."""
+    """Whether managedFields names us. A label would not do, since anyone can copy or remove one."""
     return any(
         entry.get("manager") == client.MANAGER for entry in group["metadata"].get("managedFields") or ()
     )

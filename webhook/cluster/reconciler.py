@@ -1,4 +1,4 @@
-"""Keeps one right PodGroup for each RayCluster that needs one. Only the leader runs this."""
+"""Maintains the PodGroup of each RayCluster that needs one. Only the leader runs this."""
 
 import asyncio
 import functools
@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from webhook.cluster import client, discovery, events, podgroups
 from webhook.cluster.informers import Mirror, give_way, key_of
 from webhook.cluster.namespaces import Namespaces
-from webhook.cluster.podgroups import Key, Trouble, Wanted
+from webhook.cluster.podgroups import DesiredPodGroup, Key, PodGroupError
 from webhook.cluster.workqueue import WorkQueue
 from webhook.documents.paths import Json
 from webhook.engine import gangs
@@ -28,50 +28,50 @@ _SELECTOR = ",".join(f"{key}={value}" for key, value in gangs.MANAGED_BY.items()
 
 
 class Reconciler:
-    """Outlives terms as leader, and starts a new `_Term` whenever the installed APIs change."""
+    """Holds the metrics across elections, and restarts `_Controller` whenever the installed APIs change."""
 
     def __init__(
-        self, connection: client.Client, replica: str, namespaces: Namespaces, found: discovery.Discovery
+        self, connection: client.Client, replica: str, namespaces: Namespaces, apis: discovery.Discovery
     ) -> None:
         self.client = connection
         self.replica = replica
         self.namespaces = namespaces
         self.writes = Counter(create=0, update=0, delete=0)
         self.errors = 0
-        self._found = found
-        self._term: _Term | None = None
+        self._discovery = apis
+        self._controller: _Controller | None = None
         self._apis_changed = asyncio.Event()
-        found.listeners.append(self._apis_changed.set)
+        apis.listeners.append(self._apis_changed.set)
         namespaces.listeners.append(self._opted_in)
 
     async def run(self) -> None:
         await self.namespaces.mirror.synced.wait()
         while True:
-            apis = self._found.apis
+            apis = self._discovery.apis
             async with asyncio.TaskGroup() as group:
                 # Without a PodGroup API there is nothing to keep, and no need to read every cluster.
                 needed = discovery.CLUSTERS in apis and not apis.isdisjoint(gangs.POD_GROUP_APIS)
-                task = group.create_task(self._serve_term(apis)) if needed else None
-                while self._found.apis == apis:
+                task = group.create_task(self._run_controller(apis)) if needed else None
+                while self._discovery.apis == apis:
                     await self._apis_changed.wait()
                     self._apis_changed.clear()
                 if task:
                     task.cancel()
 
-    async def _serve_term(self, apis: frozenset[str]) -> None:
-        self._term = _Term(self, apis)
+    async def _run_controller(self, apis: frozenset[str]) -> None:
+        self._controller = _Controller(self, apis)
         try:
-            await self._term.run()
+            await self._controller.run()
         finally:
-            self._term = None
+            self._controller = None
 
     def _opted_in(self, namespace: str) -> None:
-        if self._term:
-            self._term.revisit(namespace)
+        if self._controller:
+            self._controller.requeue_namespace(namespace)
 
     def collect(self) -> Iterator[Metric]:
-        wanted, failing = self._term.counts() if self._term else (0, 0)
-        yield GaugeMetricFamily("raypolicy_podgroups", "PodGroups that this replica keeps.", wanted)
+        desired, failing = self._controller.counts() if self._controller else (0, 0)
+        yield GaugeMetricFamily("raypolicy_podgroups", "PodGroups that this replica keeps.", desired)
         yield GaugeMetricFamily("raypolicy_podgroups_failing", "PodGroups waiting for a retry.", failing)
         yield CounterMetricFamily("raypolicy_podgroup_errors", "Failed attempts at a PodGroup.", self.errors)
         writes = CounterMetricFamily("raypolicy_podgroup_writes", "Writes to PodGroups.", labels=("verb",))
@@ -80,20 +80,20 @@ class Reconciler:
         yield writes
 
 
-class _Term:
+class _Controller:
     """The watches and workers for one set of installed APIs."""
 
     def __init__(self, reconciler: Reconciler, apis: frozenset[str]) -> None:
         self._reconciler = reconciler
         connection = reconciler.client
-        self._writer = podgroups.Writer(connection, reconciler.writes)
-        self._backlog: WorkQueue[Key] = WorkQueue()
+        self._writer = podgroups.PodGroupWriter(connection, reconciler.writes)
+        self._work_queue: WorkQueue[Key] = WorkQueue()
         self._reported: dict[Key, tuple[tuple[str, str], float]] = {}
-        self._claims: dict[Key, set[str]] = {}
+        self._clusters_by_group: dict[Key, set[str]] = {}
         self._clusters = Mirror(
             connection,
             client.path(discovery.CLUSTERS),
-            self._want,
+            self._desired,
             self._cluster_changed,
             page=25,
             rest=give_way,
@@ -119,65 +119,72 @@ class _Term:
             for mirror in (self._clusters, self._queues, *self._groups.values()):
                 if mirror:
                     group.create_task(mirror.run())
-            # Before this, a group would look unwanted and be deleted.
+            # Until all clusters are listed, a PodGroup could look orphaned and be deleted.
             await self._clusters.synced.wait()
-            # A group that only looks missing costs one refused create, so one API cannot hold up the other.
+            # This wait is bounded, so that one broken API does not block the others. At worst we try to
+            # create a PodGroup that exists.
             listed = [group.create_task(mirror.synced.wait()) for mirror in self._groups.values()]
             await asyncio.wait(listed, timeout=SYNC_SECONDS)
             for _ in range(WORKERS):
-                group.create_task(self._backlog.work(self._settle))
+                group.create_task(self._work_queue.work(self._reconcile))
 
     def counts(self) -> tuple[int, int]:
         opted_in = self._reconciler.namespaces.opted_in
-        return sum(opted_in(key.namespace) for key in self._claims), len(self._backlog.failures)
+        return sum(opted_in(key.namespace) for key in self._clusters_by_group), len(self._work_queue.failures)
 
-    def revisit(self, namespace: str) -> None:
-        for key in self._claims:
+    def requeue_namespace(self, namespace: str) -> None:
+        for key in self._clusters_by_group:
             if key.namespace == namespace:
-                self._backlog.add(key)
+                self._work_queue.add(key)
         for api, groups in self._groups.items():
             for name in groups.items:
                 if name.startswith(f"{namespace}/"):
                     self._group_changed(api, name, None)
 
-    def _want(self, cluster: Json) -> Wanted | None:
+    def _desired(self, cluster: Json) -> DesiredPodGroup | None:
         try:
-            return Wanted.of(cluster)
+            return DesiredPodGroup.of(cluster)
         except Exception:
-            # One odd cluster must not stop the others, nor cost its own gang the group that it has.
+            # One malformed cluster must not stop the others. It keeps the PodGroup that it has.
             log.exception("cannot size a cluster", extra={"cluster": key_of(cluster)})
             self._reconciler.errors += 1
             return self._clusters.items.get(key_of(cluster))
 
-    def _cluster_changed(self, name: str, before: Wanted | None) -> None:
+    def _cluster_changed(self, name: str, before: DesiredPodGroup | None) -> None:
         if before:
-            self._claims[before.key].remove(name)
-            if not self._claims[before.key]:
-                del self._claims[before.key]
-            self._backlog.add(before.key)
+            self._clusters_by_group[before.key].remove(name)
+            if not self._clusters_by_group[before.key]:
+                del self._clusters_by_group[before.key]
+            self._work_queue.add(before.key)
         if after := self._clusters.items.get(name):
-            self._claims.setdefault(after.key, set()).add(name)
-            self._backlog.add(after.key)
+            self._clusters_by_group.setdefault(after.key, set()).add(name)
+            self._work_queue.add(after.key)
 
     def _group_changed(self, api: str, name: str, _: bytes | None) -> None:
-        self._backlog.add(Key(api, *name.split("/")))
+        self._work_queue.add(Key(api, *name.split("/")))
 
     def _queue_changed(self, queue: str, _: str | None) -> None:
-        for wanted in self._clusters.items.values():
-            if wanted.queue == queue:
-                self._backlog.add(wanted.key)
+        for desired in self._clusters.items.values():
+            if desired.queue == queue:
+                self._work_queue.add(desired.key)
 
-    async def _settle(self, key: Key) -> bool:
-        wanted = self._clusters.items[min(self._claims[key])] if key in self._claims else None
+    async def _reconcile(self, key: Key) -> bool:
+        desired = (
+            self._clusters.items[min(self._clusters_by_group[key])]
+            if key in self._clusters_by_group
+            else None
+        )
         try:
             if self._reconciler.namespaces.opted_in(key.namespace):
-                await self._converge(key, wanted)
+                await self._converge(key, desired)
         except client.ApiError as error:
             # A conflict means only that someone wrote first. With no answer, no Event would arrive either.
             if error.status not in (0, 409):
-                await self._complain(key, wanted, Trouble("PodGroupFailed", f"PodGroup {key.name}: {error}"))
-        except Trouble as trouble:
-            await self._complain(key, wanted, trouble)
+                await self._report(
+                    key, desired, PodGroupError("PodGroupFailed", f"PodGroup {key.name}: {error}")
+                )
+        except PodGroupError as problem:
+            await self._report(key, desired, problem)
         except Exception:
             log.exception("cannot reconcile a PodGroup", extra={"podgroup": f"{key.namespace}/{key.name}"})
         else:
@@ -186,42 +193,48 @@ class _Term:
         self._reconciler.errors += 1
         return False
 
-    async def _converge(self, key: Key, wanted: Wanted | None) -> None:
+    async def _converge(self, key: Key, desired: DesiredPodGroup | None) -> None:
         groups = self._groups.get(key.api)
         found = groups.items.get(f"{key.namespace}/{key.name}") if groups else None
-        if wanted is None:
+        if desired is None:
             self._writer.forget(key)
             if found:
                 await self._writer.remove(key)
                 await give_way()
             return
         if groups is None:
-            raise Trouble("SchedulerMissing", f"the pods wait for a PodGroup, but {key.api} is not installed")
-        if not self._writer.satisfies(found, wanted):
-            await (self._writer.repair(wanted) if found else self._writer.create(wanted))
+            raise PodGroupError(
+                "SchedulerMissing", f"the pods wait for a PodGroup, but {key.api} is not installed"
+            )
+        if not self._writer.satisfies(found, desired):
+            await (self._writer.repair(desired) if found else self._writer.create(desired))
             await give_way()
-        if wanted.queue and self._queues and self._queues.synced.is_set():
-            state = self._queues.items.get(wanted.queue)
+        if desired.queue and self._queues and self._queues.synced.is_set():
+            state = self._queues.items.get(desired.queue)
             if state is None:
-                raise Trouble("QueueMissing", f"the pods wait for Volcano queue {wanted.queue} to be created")
+                raise PodGroupError(
+                    "QueueMissing", f"the pods wait for Volcano queue {desired.queue} to be created"
+                )
             if state in ("Closed", "Closing"):
-                raise Trouble("QueueClosed", f"new pods wait for Volcano queue {wanted.queue} to be opened")
+                raise PodGroupError(
+                    "QueueClosed", f"new pods wait for Volcano queue {desired.queue} to be opened"
+                )
 
-    async def _complain(self, key: Key, wanted: Wanted | None, trouble: Trouble) -> None:
-        """Say each thing once, and again before its Event expires."""
-        now, news = time.monotonic(), (str(trouble), wanted.uid if wanted else "")
-        said, until = self._reported.get(key, (None, 0))
-        if said == news and now < until:
+    async def _report(self, key: Key, desired: DesiredPodGroup | None, problem: PodGroupError) -> None:
+        """Log a problem and record its Event once, and again shortly before that Event expires."""
+        now, current = time.monotonic(), (str(problem), desired.uid if desired else "")
+        previous, until = self._reported.get(key, (None, 0))
+        if previous == current and now < until:
             return
-        details = {"podgroup": f"{key.namespace}/{key.name}", "reason": trouble.reason, "error": str(trouble)}
+        details = {"podgroup": f"{key.namespace}/{key.name}", "reason": problem.reason, "error": str(problem)}
         log.warning("a PodGroup is in trouble", extra=details)
-        if wanted:
+        if desired:
             subject = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "namespace": key.namespace}
-            subject |= {"name": wanted.cluster, "uid": wanted.uid}
+            subject |= {"name": desired.cluster, "uid": desired.uid}
             connection, replica = self._reconciler.client, self._reconciler.replica
-            if not await events.warn(connection, replica, subject, trouble.reason, str(trouble)):
+            if not await events.warn(connection, replica, subject, problem.reason, str(problem)):
                 return
-        self._reported[key] = news, now + REPEAT_EVENT_SECONDS
+        self._reported[key] = current, now + REPEAT_EVENT_SECONDS
 
 
 def _queue_state(queue: Json) -> str:

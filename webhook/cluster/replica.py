@@ -1,4 +1,4 @@
-"""One replica's dealings with its cluster, gathered behind the interface that the server asks for."""
+"""Implements the server's `ClusterAccess` with this package's watches and controllers."""
 
 import asyncio
 import logging
@@ -10,14 +10,18 @@ from prometheus_client.core import GaugeMetricFamily
 from webhook.cluster import certificates, client, discovery, election, events, namespaces, reconciler
 from webhook.documents.paths import Json
 from webhook.engine.facts import Fields
-from webhook.pki.keypairs import Pair
+from webhook.pki.keypairs import KeyPair
 
 log = logging.getLogger(__name__)
 
 
 class Replica:
     def __init__(
-        self, connection: client.Client, pod: str, pod_uid: str | None, shared: certificates.Names | None
+        self,
+        connection: client.Client,
+        pod: str,
+        pod_uid: str | None,
+        shared: certificates.ResourceNames | None,
     ) -> None:
         self._client = connection
         self._pod = pod
@@ -26,28 +30,28 @@ class Replica:
         self._discovery = discovery.Discovery(connection)
         self._election = election.Election(connection, pod)
         self._reconciler = reconciler.Reconciler(connection, pod, self._namespaces, self._discovery)
-        self._keeper = certificates.Keeper(connection, shared) if shared else None
+        self._rotator = certificates.CertificateRotator(connection, shared) if shared else None
         self.namespace = self._namespaces.get
         self.fetch_namespace = self._namespaces.fetch
 
     async def run(
         self,
         discovered: Callable[[frozenset[str] | None, Mapping[str, Fields]], None],
-        issued: Callable[[Pair], None],
+        issued: Callable[[KeyPair], None],
     ) -> None:
         self._discovery.listeners.append(lambda: discovered(self._discovery.apis, self._discovery.fields))
         async with asyncio.TaskGroup() as group:
             group.create_task(self._namespaces.mirror.run())
             group.create_task(self._discovery.run())
             group.create_task(self._election.run(self._reconciler.run))
-            if self._keeper:
-                group.create_task(self._keeper.run(issued, self.report))
+            if self._rotator:
+                group.create_task(self._rotator.run(issued, self.report))
 
     def waiting_for(self) -> list[str]:
         return [] if self._namespaces.mirror.synced.is_set() else ["the list of namespaces"]
 
     def certificate_problem(self) -> str:
-        return self._keeper.problem if self._keeper else ""
+        return self._rotator.problem if self._rotator else ""
 
     async def fetch_cluster(self, namespace: str, name: str) -> Json | None:
         try:

@@ -1,4 +1,4 @@
-"""Keys that need attention: each queued once, worked on by one worker at a time, retried with back-off."""
+"""A work queue like client-go's: a key is queued once, has one worker at a time, and is retried."""
 
 import asyncio
 import random
@@ -7,8 +7,8 @@ from typing import Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 
-FIRST_RETRY = 0.5
-LONGEST_RETRY = 60.0
+FIRST_RETRY_SECONDS = 0.5
+MAX_RETRY_SECONDS = 60.0
 
 
 class WorkQueue(Generic[K]):
@@ -16,31 +16,33 @@ class WorkQueue(Generic[K]):
         self.failures: dict[K, int] = {}
         """How often in a row each failing key has failed."""
         self._queue: asyncio.Queue[K] = asyncio.Queue()
-        self._due: set[K] = set()
-        self._active: set[K] = set()
+        self._dirty: set[K] = set()
+        self._processing: set[K] = set()
         self._retries: dict[K, asyncio.TimerHandle] = {}
 
     def add(self, key: K) -> None:
-        if key not in self._due and key not in self._active:
+        if key not in self._dirty and key not in self._processing:
             self._queue.put_nowait(key)
-        self._due.add(key)
+        self._dirty.add(key)
 
-    async def work(self, settle: Callable[[K], Awaitable[bool]]) -> None:
-        """Pass keys to `settle` for ever. One for which it returns False comes back later."""
+    async def work(self, reconcile: Callable[[K], Awaitable[bool]]) -> None:
+        """Pass keys to `reconcile` for ever. One for which it returns False comes back later."""
         while True:
             key = await self._queue.get()
             if retry := self._retries.pop(key, None):
                 retry.cancel()
-            self._due.remove(key)
-            self._active.add(key)
-            settled = await settle(key)
-            self._active.remove(key)
-            if key in self._due:
+            self._dirty.remove(key)
+            self._processing.add(key)
+            succeeded = await reconcile(key)
+            self._processing.remove(key)
+            if key in self._dirty:
                 self._queue.put_nowait(key)
-            if settled:
+            if succeeded:
                 self.failures.pop(key, None)
             else:
                 failures = self.failures[key] = self.failures.get(key, 0) + 1
-                delay = min(FIRST_RETRY * 2 ** min(failures - 1, 16), LONGEST_RETRY) * random.uniform(0.8, 1)
+                delay = min(
+                    FIRST_RETRY_SECONDS * 2 ** min(failures - 1, 16), MAX_RETRY_SECONDS
+                ) * random.uniform(0.8, 1)
                 self._retries[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
-            await asyncio.sleep(0)  # A key that needs nothing never waits, and there may be thousands.
+            await asyncio.sleep(0)  # Thousands of keys that need no write would otherwise block the loop.

@@ -61,7 +61,7 @@ def generated(prefix: str, seed: str) -> str:
 
 
 def distinct(text: str, length: int) -> str:
-    """Make a DNS label of at most this length that resembles the text and stands for no other."""
+    """Make a DNS label of at most this length from the text and its hash, so that it is unique."""
     suffix = hashlib.sha256(text.encode()).hexdigest()[:10]
     stem = re.sub("[^a-z0-9]+", "-", text.lower())[: length - len(suffix) - 1]
     return f"{stem.strip('-')}-{suffix}".lstrip("-")

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 from webhook.documents import scalars, yaml_composer
-from webhook.documents.yaml_composer import Malformed, Node
+from webhook.documents.yaml_composer import Node, YamlError
 
 SUFFIXES = (".yaml", ".yml", ".json")
 MAX_POLICY_BYTES = 1 << 20
@@ -66,7 +66,8 @@ class Document:
 def read(data: bytes, file: str, *, policy: bool = False) -> list[Document]:
     """Return a file's documents, without the empty ones.
 
-    A policy is held to more than kubectl asks: a size limit, valid text and no duplicate keys.
+    A policy is checked more strictly than kubectl would: it has a size limit, and must have valid text
+    and no duplicate keys.
     """
     return list(stream(data, file, policy=policy))
 
@@ -83,7 +84,7 @@ def stream(data: bytes, file: str, *, policy: bool = False) -> Iterator[Document
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ReadError(file, line, f"not valid {error.encoding.upper()}; save the file as UTF-8") from None
-    except Malformed as error:
+    except YamlError as error:
         raise ReadError(file, error.line, error.message) from None
 
 
@@ -122,7 +123,7 @@ def _sections(text: str) -> Iterator[tuple[int, str]]:
         yield line, text[start : separator.start()]
         line += text.count("\n", start, separator.start())
         if (rest := separator[1].strip()) and not rest.startswith("#"):
-            raise Malformed(line, "only a comment may follow --- on its line")
+            raise YamlError(line, "only a comment may follow --- on its line")
         start, line = separator.end(), line + 1
     if rest := text[start:]:
         yield line, rest if rest.endswith("\n") else rest + "\n"
@@ -138,7 +139,7 @@ def _documents(
         try:
             value, end = _JSON.raw_decode(text, start)
         except RecursionError:
-            raise Malformed(first, yaml_composer.TOO_DEEP) from None
+            raise YamlError(first, yaml_composer.TOO_DEEP) from None
         except ValueError:
             break
         source = text[start:end]
@@ -160,7 +161,7 @@ def _json_lines(source: str, line: int) -> Node:
     """Find the lines in a JSON object. Only an error needs them, and JSON's parser is much the faster."""
     try:
         node = yaml_composer.Composer(alias_allowance=0, unique_keys=False).compose(_as_yaml(source), line)
-    except Malformed:
+    except YamlError:
         node = None
     return node or (line, None, None)
 
@@ -180,7 +181,7 @@ def _check_depth(value: Any, line: int) -> None:
         ]
         if not level:
             return
-    raise Malformed(line, yaml_composer.TOO_DEEP)
+    raise YamlError(line, yaml_composer.TOO_DEEP)
 
 
 def _not_json(word: str) -> None:

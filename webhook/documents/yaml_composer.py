@@ -29,7 +29,7 @@ Node = tuple[int, Any, str | None]
 """A line; a scalar's value, a list of nodes or a map of them; and a scalar's text as written."""
 
 
-class Malformed(Exception):
+class YamlError(Exception):
     def __init__(self, line: int, message: str) -> None:
         super().__init__(message)
         self.line, self.message = line, message
@@ -56,7 +56,7 @@ class Composer:
             node = self._node(self._next(), 0)
             self._next()
             if type(after := self._next()) is not yaml.StreamEndEvent:
-                raise Malformed(
+                raise YamlError(
                     self._line(after),
                     "a second document starts here; put --- above it, and end lines with LF or CRLF",
                 )
@@ -64,7 +64,7 @@ class Composer:
             raise self._explain(error, text) from None
         except yaml.reader.ReaderError as error:
             line = first_line + text.encode().count(b"\n", 0, error.position)
-            raise Malformed(line, f"not valid YAML: {error.reason}") from None
+            raise YamlError(line, f"not valid YAML: {error.reason}") from None
         return node
 
     def _node(self, event: Any, depth: int) -> Node:
@@ -79,7 +79,7 @@ class Composer:
             self._size += len(event.value)
             node = (line, _scalar(event, line), event.value)
         elif depth >= MAX_DEPTH:
-            raise Malformed(line, TOO_DEEP)
+            raise YamlError(line, TOO_DEEP)
         elif kind is yaml.MappingStartEvent:
             node = (line, self._members(depth + 1), None)
         else:
@@ -100,41 +100,41 @@ class Composer:
             if key == "<<" and type(event) is yaml.ScalarEvent and (event.implicit[0] or event.tag):
                 merged = _merged(value, line)
                 if lost := next((name for name in written if name in merged), None):
-                    raise Malformed(written[lost], f"the << below replaces {lost}; put << first in its map")
+                    raise YamlError(written[lost], f"the << below replaces {lost}; put << first in its map")
                 members |= merged
                 continue
             if type(key) is not str:
                 key = _key(key, line)
             if self._unique_keys:
                 if key in written:
-                    raise Malformed(line, f"duplicate key {key}, first on line {written[key]}; keep one")
+                    raise YamlError(line, f"duplicate key {key}, first on line {written[key]}; keep one")
                 written[key] = line
             members[key] = (line, value, text)
         return members
 
     def _alias(self, name: str, line: int) -> Node:
         if name not in self._anchors:
-            raise Malformed(
+            raise YamlError(
                 line, f"*{name} has no &{name} above it in the same document; quote it if it is text"
             )
         if (anchored := self._anchors[name]) is None:
-            raise Malformed(line, f"*{name} is inside the value that it refers to")
+            raise YamlError(line, f"*{name} is inside the value that it refers to")
         (_, value, text), size = anchored
         self._size += size
         self._repeated += size
         if self._repeated > self._allowance:
-            raise Malformed(line, f"aliases repeat more than the {self._allowance:,} characters allowed here")
+            raise YamlError(line, f"aliases repeat more than the {self._allowance:,} characters allowed here")
         return line, value, text
 
     def _line(self, event: Any) -> int:
         return self._first_line + event.start_mark.line  # type: ignore[no-any-return]
 
-    def _explain(self, error: yaml.MarkedYAMLError, text: str) -> Malformed:
+    def _explain(self, error: yaml.MarkedYAMLError, text: str) -> YamlError:
         index = error.problem_mark.line if error.problem_mark else 0
         lines = text.splitlines()
         index = min(index, len(lines) - 1)
         if "nesting depth" in str(error.problem):  # libyaml reads ahead, and may meet its own limit first
-            return Malformed(self._first_line + index, TOO_DEEP)
+            return YamlError(self._first_line + index, TOO_DEEP)
         message = f"not valid YAML: {error.problem}"
         if error.context and error.context_mark and error.context_mark.line != index:
             message += f" {error.context} that starts on line {self._first_line + error.context_mark.line}"
@@ -143,7 +143,7 @@ class Composer:
         message += next(
             (f"; {hint}" for pattern, hint in _HINTS if re.search(pattern, near, re.MULTILINE)), ""
         )
-        return Malformed(self._first_line + index, message)
+        return YamlError(self._first_line + index, message)
 
 
 def plain(node: Node, depth: int = 0) -> Any:
@@ -154,14 +154,14 @@ def plain(node: Node, depth: int = 0) -> Any:
         return value
     if kind is dict or kind is list:
         if depth >= MAX_DEPTH:
-            raise Malformed(line, TOO_DEEP)
+            raise YamlError(line, TOO_DEEP)
         if kind is dict:
             return {key: plain(inner, depth + 1) for key, inner in value.items()}
         return [plain(inner, depth + 1) for inner in value]
     try:
         return scalars.number(value) if kind is int or kind is float else value
     except ValueError as error:
-        raise Malformed(line, str(error)) from None
+        raise YamlError(line, str(error)) from None
 
 
 def _scalar(event: Any, line: int) -> scalars.Scalar:
@@ -170,22 +170,22 @@ def _scalar(event: Any, line: int) -> scalars.Scalar:
     try:
         return scalars.tagged(event.value, event.tag)
     except ValueError as error:
-        raise Malformed(line, str(error)) from None
+        raise YamlError(line, str(error)) from None
 
 
 def _key(value: Any, line: int) -> str:
     if isinstance(value, dict | list):
-        raise Malformed(line, "a key cannot be a map or a list; is this a template that was not rendered?")
+        raise YamlError(line, "a key cannot be a map or a list; is this a template that was not rendered?")
     try:
         return scalars.key(value)
     except ValueError as error:
-        raise Malformed(line, str(error)) from None
+        raise YamlError(line, str(error)) from None
 
 
 def _merged(value: Any, line: int) -> dict[str, Node]:
     merged: dict[str, Node] = {}
     for source in reversed([item[1] for item in value]) if isinstance(value, list) else [value]:
         if not isinstance(source, dict):
-            raise Malformed(line, "<< takes a map or a list of maps")
+            raise YamlError(line, "<< takes a map or a list of maps")
         merged |= source
     return merged

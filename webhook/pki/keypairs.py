@@ -18,12 +18,12 @@ CLOCK_SKEW = timedelta(hours=1)
 """How far certificates are backdated, for API servers whose clock is behind ours."""
 
 
-class Unusable(Exception):
+class CertificateError(Exception):
     """A certificate or key that must not be put to use."""
 
 
 @dataclass(frozen=True, repr=False)
-class Pair:
+class KeyPair:
     """A certificate chain and the private key of its first certificate, as PEM."""
 
     chain: bytes
@@ -34,26 +34,26 @@ class Pair:
         return certificates(self.chain)[0]
 
     def check(self, now: datetime) -> None:
-        """Raise Unusable unless the two belong together and are valid at this time."""
+        """Raise CertificateError unless the two belong together and are valid at this time."""
         try:
             key = serialization.load_pem_private_key(self.key, password=None)
         except (ValueError, TypeError, exceptions.UnsupportedAlgorithm):
-            raise Unusable("the key is not an unencrypted private key in PEM format") from None
+            raise CertificateError("the key is not an unencrypted private key in PEM format") from None
         if key.public_key() != self.certificate.public_key():
-            raise Unusable("the key does not belong to the certificate")
+            raise CertificateError("the key does not belong to the certificate")
         start, end = self.certificate.not_valid_before_utc, self.certificate.not_valid_after_utc
         if now > end:
-            raise Unusable(f"the certificate expired at {end.isoformat()}")
+            raise CertificateError(f"the certificate expired at {end.isoformat()}")
         # An issuer that does not backdate may be a little ahead of our clock.
         if now < start - timedelta(minutes=1):
-            raise Unusable(f"the certificate is not valid before {start.isoformat()}")
+            raise CertificateError(f"the certificate is not valid before {start.isoformat()}")
 
 
 def certificates(pem: bytes) -> list[x509.Certificate]:
     try:
         return x509.load_pem_x509_certificates(pem)
     except ValueError:
-        raise Unusable("the certificate is not in PEM format") from None
+        raise CertificateError("the certificate is not in PEM format") from None
 
 
 def bundle(trusted: Sequence[x509.Certificate]) -> bytes:
@@ -81,7 +81,7 @@ def dns_names(certificate: x509.Certificate) -> list[str]:
     ]
 
 
-def authority(now: datetime, lifetime: timedelta = AUTHORITY_LIFETIME) -> Pair:
+def authority(now: datetime, lifetime: timedelta = AUTHORITY_LIFETIME) -> KeyPair:
     """A new self-signed CA."""
     key = ec.generate_private_key(ec.SECP256R1())
     # Two CAs share a bundle during a rotation, and some verifiers tell them apart by name alone.
@@ -97,16 +97,16 @@ def authority(now: datetime, lifetime: timedelta = AUTHORITY_LIFETIME) -> Pair:
 
 
 def leaf(
-    issuer: Pair,
+    issuer: KeyPair,
     hosts: Sequence[str],
     now: datetime,
     lifetime: timedelta = LEAF_LIFETIME,
     purpose: x509.ObjectIdentifier = ExtendedKeyUsageOID.SERVER_AUTH,
-) -> Pair:
+) -> KeyPair:
     """A new certificate for these DNS names and IP addresses."""
     signer = serialization.load_pem_private_key(issuer.key, password=None)
     if not isinstance(signer, ec.EllipticCurvePrivateKey):
-        raise Unusable("the CA's key is not an elliptic-curve key")
+        raise CertificateError("the CA's key is not an elliptic-curve key")
     key = ec.generate_private_key(ec.SECP256R1())
     certificate = (
         _builder(_name("raypolicy"), key, now, lifetime)
@@ -162,8 +162,8 @@ def _host(host: str) -> x509.GeneralName:
         return x509.DNSName(host)
 
 
-def _pair(certificate: x509.Certificate, key: ec.EllipticCurvePrivateKey) -> Pair:
+def _pair(certificate: x509.Certificate, key: ec.EllipticCurvePrivateKey) -> KeyPair:
     pem = key.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
-    return Pair(bundle([certificate]), pem)
+    return KeyPair(bundle([certificate]), pem)

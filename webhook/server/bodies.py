@@ -8,12 +8,12 @@ import aiohttp
 from webhook.admission.reviews import MAX_BODY
 
 HEAD = 64 * 2**10
-"""Enough of a review to deny it. A body this small is never turned away for want of memory."""
+"""This much of a review is enough to build a denial. Smaller bodies are exempt from MAX_BUFFERED."""
 MAX_BUFFERED = 2 * MAX_BODY
 DEADLINE = 10.0
 
 
-class Refused(Exception):
+class RequestRefused(Exception):
     """A body that was not read to its end. `head` is its beginning, where a review can still be denied."""
 
     def __init__(self, status: int, reason: str, message: str, head: bytes = b"") -> None:
@@ -23,7 +23,7 @@ class Refused(Exception):
         self.head = head
 
 
-class Reader:
+class BodyReader:
     def __init__(self) -> None:
         self.buffered = 0
         self._deadlines: dict[aiohttp.StreamReader, float] = {}
@@ -41,7 +41,7 @@ class Reader:
             while not content.at_eof():
                 chunks.append(await content.readany())
                 if content not in self._deadlines:
-                    raise Refused(408, "slow_client", f"the body took over {DEADLINE:g} s")
+                    raise RequestRefused(408, "slow_client", f"the body took over {DEADLINE:g} s")
                 size += len(chunks[-1])
                 self.buffered += len(chunks[-1])
                 if size > HEAD and max(size, declared) > MAX_BODY:
@@ -66,13 +66,13 @@ class Reader:
                 content.feed_eof()
 
 
-def overloaded(head: bytes) -> Refused:
+def overloaded(head: bytes) -> RequestRefused:
     message = f"raypolicy already holds {MAX_BUFFERED >> 20} MiB of large requests; try again"
-    return Refused(429, "overloaded", message, head)
+    return RequestRefused(429, "overloaded", message, head)
 
 
-def _too_large(head: bytes) -> Refused:
-    return Refused(413, "over_limit", f"the body is over the limit of {MAX_BODY >> 20} MiB", head)
+def _too_large(head: bytes) -> RequestRefused:
+    return RequestRefused(413, "over_limit", f"the body is over the limit of {MAX_BODY >> 20} MiB", head)
 
 
 def _head(chunks: list[bytes], encoding: str | None) -> bytes:
@@ -86,8 +86,8 @@ def _inflate(data: bytes, encoding: str | None, limit: int) -> bytes:
     if encoding is None or encoding.lower() == "identity":
         return data
     if encoding.lower() not in ("gzip", "deflate"):
-        raise Refused(415, "not_a_review", "the Content-Encoding must be gzip, deflate or none")
+        raise RequestRefused(415, "not_a_review", "the Content-Encoding must be gzip, deflate or none")
     try:
         return zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(data, limit)
     except zlib.error as error:
-        raise Refused(400, "not_a_review", f"the body is not valid {encoding}: {error}") from None
+        raise RequestRefused(400, "not_a_review", f"the body is not valid {encoding}: {error}") from None

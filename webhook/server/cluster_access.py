@@ -8,7 +8,7 @@ from prometheus_client import Metric
 
 from webhook.documents.paths import Json
 from webhook.engine.facts import Fields
-from webhook.pki.keypairs import Pair
+from webhook.pki.keypairs import KeyPair
 from webhook.workloads.namespaces import Namespace
 
 Discovered = Callable[[frozenset[str] | None, Mapping[str, Fields]], None]
@@ -16,26 +16,26 @@ Discovered = Callable[[frozenset[str] | None, Mapping[str, Fields]], None]
 
 
 class ClusterAccess(Protocol):
-    async def run(self, discovered: Discovered, issued: Callable[[Pair], None]) -> None:
-        """Keep in touch with the cluster until cancelled, calling back whenever something changes."""
+    async def run(self, discovered: Discovered, issued: Callable[[KeyPair], None]) -> None:
+        """Watch the cluster until cancelled, and call back when its APIs or the certificate change."""
 
     def waiting_for(self) -> list[str]:
         """What readiness still waits for."""
 
     def certificate_problem(self) -> str:
-        """Why the shared certificate cannot be kept up, if it cannot."""
+        """Why the shared certificate cannot be renewed or injected. Empty if all is well."""
 
     def namespace(self, name: str) -> Namespace | None:
         """A namespace if it is known right now, as the same instance for as long as it is unchanged."""
 
     async def fetch_namespace(self, name: str) -> Namespace:
-        """Look a namespace up. Raises LookupError if there is no telling."""
+        """Look a namespace up. Raises LookupError if the API server cannot be asked."""
 
     async def fetch_cluster(self, namespace: str, name: str) -> Json | None:
-        """A RayCluster as it is right now, or None if it cannot be had."""
+        """A RayCluster as it is right now, or None if it cannot be read."""
 
     async def report(self, reason: str, message: str) -> None:
-        """Tell the admin about trouble with this replica."""
+        """Record a Warning Event on this replica's pod."""
 
     def collect(self) -> Iterable[Metric]: ...
 
@@ -46,7 +46,7 @@ class NoCluster:
     def __init__(self, namespaces: Mapping[str, Namespace]) -> None:
         self._namespaces = namespaces
 
-    async def run(self, discovered: Discovered, issued: Callable[[Pair], None]) -> None:
+    async def run(self, discovered: Discovered, issued: Callable[[KeyPair], None]) -> None:
         discovered(None, {})
 
     def waiting_for(self) -> list[str]:
@@ -56,7 +56,7 @@ class NoCluster:
         return ""
 
     def namespace(self, name: str) -> Namespace:
-        return self._namespaces.get(name) or _unlisted(name)
+        return self._namespaces.get(name) or _unlabelled_namespace(name)
 
     async def fetch_namespace(self, name: str) -> Namespace:
         return self.namespace(name)
@@ -65,12 +65,12 @@ class NoCluster:
         return None
 
     async def report(self, reason: str, message: str) -> None:
-        """The log, which has it already, is the only place to tell."""
+        """Do nothing: there are no Events without a cluster, and the caller has logged the problem."""
 
     def collect(self) -> Iterable[Metric]:
         return ()
 
 
 @functools.lru_cache(maxsize=4096)
-def _unlisted(name: str) -> Namespace:
+def _unlabelled_namespace(name: str) -> Namespace:
     return Namespace.of({"metadata": {"name": name}})

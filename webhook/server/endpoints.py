@@ -1,4 +1,4 @@
-"""POST /mutate: bytes in, bytes out. This is the hot path; a request that needs nothing never waits."""
+"""POST /mutate: bytes in, bytes out. This is the hot path, and it awaits only for a lookup."""
 
 import logging
 import time
@@ -17,21 +17,21 @@ from webhook.workloads.namespaces import Namespace
 log = logging.getLogger(__name__)
 
 
-class Mutator:
-    def __init__(self, access: ClusterAccess, tally: metrics.Tally) -> None:
+class AdmissionEndpoint:
+    def __init__(self, access: ClusterAccess, counters: metrics.AdmissionMetrics) -> None:
         self.engine: Engine | None = None
         """Replaced whole when policies or APIs change, so a request never sees half of either."""
         self.draining = False
-        self.reader = bodies.Reader()
-        self.silent: dict[web.RequestHandler, float] = {}
+        self.reader = bodies.BodyReader()
+        self.awaiting_request: dict[web.RequestHandler, float] = {}
         """The connections that have yet to send a request, each with the time it was accepted."""
         self._access = access
-        self._tally = tally
+        self._counters = counters
         self._log_all = log.isEnabledFor(logging.DEBUG)
 
     async def handle(self, request: web.BaseRequest) -> Reply:
-        if self.silent:
-            self.silent.pop(request.protocol, None)
+        if self.awaiting_request:
+            self.awaiting_request.pop(request.protocol, None)
         if request.rel_url.raw_path != "/mutate":
             return replies.failure(404, "the only path on this port is /mutate")
         if request.method != "POST":
@@ -46,15 +46,15 @@ class Mutator:
                     await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
                 body = await self.reader.read(content, encoding, request.content_length or 0)
             answer = await self._answer(body)
-        except bodies.Refused as refusal:
+        except bodies.RequestRefused as refusal:
             return self._refuse(refusal)
         except reviews.OverLimit as limit:
-            self._note_refusal("over_limit", str(limit))
+            self._record_refusal("over_limit", str(limit))
             answer = limit.response
         except reviews.NotAReview as error:
-            return self._refuse(bodies.Refused(400, "not_a_review", str(error)))
+            return self._refuse(bodies.RequestRefused(400, "not_a_review", str(error)))
         except (OSError, web.RequestPayloadError):
-            return self._refuse(bodies.Refused(400, "not_a_review", "the body was cut short"))
+            return self._refuse(bodies.RequestRefused(400, "not_a_review", "the body was cut short"))
         if answer is None:
             return replies.failure(500, "raypolicy could not answer this review; its log says why")
         return Reply(answer, request.keep_alive and not self.draining)
@@ -64,55 +64,57 @@ class Mutator:
         started = time.perf_counter()
         review = reviews.parse(body)
         if self.engine is None:
-            raise bodies.Refused(503, "not_ready", "raypolicy has not yet heard from the API server")
-        kind, operation, where = review.kind, review.operation, review.namespace
-        if len(where) > 63:  # Namespaces are cached by name.
+            raise bodies.RequestRefused(503, "not_ready", "raypolicy has not yet heard from the API server")
+        kind, operation, namespace_name = review.kind, review.operation, review.namespace
+        if len(namespace_name) > 63:  # Namespaces are cached by name.
             raise reviews.NotAReview("the AdmissionReview's namespace is longer than 63 characters")
         try:
-            namespace, cluster = self._access.namespace(where), None
+            namespace, cluster = self._access.namespace(namespace_name), None
             cluster_name = reviews.cluster_needed(review)
             if namespace is None or cluster_name:
-                del review  # Decoded, it can be many times the size that the memory limit counts.
-                namespace, cluster = await self._look_up(body, where, cluster_name)
+                del review  # The memory limit counts only the body, and this is many times larger.
+                namespace, cluster = await self._look_up(body, namespace_name, cluster_name)
                 review = reviews.parse(body)
             answer = handler.answer(self.engine, review, namespace, cluster)
-        except bodies.Refused:
+        except bodies.RequestRefused:
             raise
         except Exception:
-            log.exception("could not answer a review", extra=_subject(reviews.parse(body)))
-            self._tally.count(kind, operation, "error", (), time.perf_counter() - started)
+            log.exception("could not answer a review", extra=_log_fields(reviews.parse(body)))
+            self._counters.count(kind, operation, "error", (), time.perf_counter() - started)
             return None
-        self._tally.count(kind, operation, answer.result, answer.policies, time.perf_counter() - started)
+        self._counters.count(kind, operation, answer.result, answer.policies, time.perf_counter() - started)
         if answer.result == "denied":
             reason = msgspec.json.decode(answer.body)["response"]["status"]["message"]
-            log.info("denied", extra=_subject(review) | {"reason": reason})
+            log.info("denied", extra=_log_fields(review) | {"reason": reason})
         elif self._log_all:
-            log.debug(answer.result, extra=_subject(review) | {"policies": dict(answer.policies)})
+            log.debug(answer.result, extra=_log_fields(review) | {"policies": dict(answer.policies)})
         return answer.body
 
-    async def _look_up(self, body: bytes, where: str, cluster: str | None) -> tuple[Namespace, Json | None]:
-        around = self._access
+    async def _look_up(
+        self, body: bytes, namespace_name: str, cluster: str | None
+    ) -> tuple[Namespace, Json | None]:
+        access = self._access
         self.reader.buffered += len(body)
         try:
             if len(body) > bodies.HEAD and self.reader.buffered > bodies.MAX_BUFFERED:
                 raise bodies.overloaded(body[: bodies.HEAD])
-            namespace = around.namespace(where) or await around.fetch_namespace(where)
-            return namespace, await around.fetch_cluster(where, cluster) if cluster else None
+            namespace = access.namespace(namespace_name) or await access.fetch_namespace(namespace_name)
+            return namespace, await access.fetch_cluster(namespace_name, cluster) if cluster else None
         finally:
             self.reader.buffered -= len(body)
 
-    def _refuse(self, refusal: bodies.Refused) -> Reply:
-        self._note_refusal(refusal.reason, str(refusal))
+    def _refuse(self, refusal: bodies.RequestRefused) -> Reply:
+        self._record_refusal(refusal.reason, str(refusal))
         # An HTTP error would let the object through a hook that fails open.
         denial = reviews.too_large(refusal.head, str(refusal), refusal.status) if refusal.head else None
         return Reply(denial, False) if denial else replies.failure(refusal.status, str(refusal))
 
-    def _note_refusal(self, reason: str, message: str) -> None:
-        self._tally.refusals[reason] += 1
+    def _record_refusal(self, reason: str, message: str) -> None:
+        self._counters.refusals[reason] += 1
         log.warning("refused a request", extra={"reason": reason, "detail": message})
 
 
-def _subject(review: reviews.Review) -> dict[str, object]:
+def _log_fields(review: reviews.Review) -> dict[str, object]:
     return {
         "uid": review.uid,
         "operation": review.operation,

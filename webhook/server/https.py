@@ -1,4 +1,4 @@
-"""The TLS port: accepting connections, keeping their number and patience in bounds, and closing down."""
+"""The TLS port: it accepts connections, limits their number and idle time, and shuts down gracefully."""
 
 import asyncio
 import socket
@@ -8,7 +8,7 @@ import time
 from aiohttp import web
 
 from webhook.server import metrics
-from webhook.server.endpoints import Mutator
+from webhook.server.endpoints import AdmissionEndpoint
 
 MAX_CONNECTIONS = 512
 # The TLS layer's buffers grow to the size of one read and stay so, on every connection.
@@ -22,39 +22,39 @@ FINISH_SECONDS = 10.0
 class _Server(web.Server):
     """aiohttp's low-level server, with a cap on connections."""
 
-    def __init__(self, mutator: Mutator, tally: metrics.Tally) -> None:
+    def __init__(self, endpoint: AdmissionEndpoint, counters: metrics.AdmissionMetrics) -> None:
         super().__init__(
-            mutator.handle,
+            endpoint.handle,
             access_log=None,
             keepalive_timeout=IDLE_SECONDS,
             auto_decompress=False,  # aiohttp would go on inflating a refused body while it discards it.
             read_bufsize=2**16,
         )
-        self._silent = mutator.silent
-        self._tally = tally
+        self._awaiting_request = endpoint.awaiting_request
+        self._counters = counters
         self._open = 0
 
     def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
         super().connection_made(handler, transport)
         self._open += 1
-        self._silent[handler] = time.monotonic()
+        self._awaiting_request[handler] = time.monotonic()
         if self._open > MAX_CONNECTIONS:
-            # The one that has been silent longest makes room. If all others are in use, that is this one.
-            self._drop(next(iter(self._silent)), "too_many_connections")
+            # Drop the oldest connection that has sent no request. That may be the new one.
+            self._drop(next(iter(self._awaiting_request)), "too_many_connections")
 
     def connection_lost(self, handler: web.RequestHandler, exc: BaseException | None = None) -> None:
         super().connection_lost(handler, exc)
         self._open -= 1
-        self._silent.pop(handler, None)
+        self._awaiting_request.pop(handler, None)
 
     def sweep(self, now: float) -> None:
-        for handler, since in list(self._silent.items()):
+        for handler, since in list(self._awaiting_request.items()):
             if now - since > FIRST_REQUEST_SECONDS:
                 self._drop(handler, "slow_client")
 
     def _drop(self, handler: web.RequestHandler, reason: str) -> None:
-        del self._silent[handler]
-        self._tally.refusals[reason] += 1
+        del self._awaiting_request[handler]
+        self._counters.refusals[reason] += 1
         if handler.transport is not None:
             handler.transport.abort()
 
@@ -63,10 +63,15 @@ class Listener:
     """Serves while it is entered. Leaving finishes the requests under way."""
 
     def __init__(
-        self, mutator: Mutator, tally: metrics.Tally, host: str, port: int, context: ssl.SSLContext
+        self,
+        endpoint: AdmissionEndpoint,
+        counters: metrics.AdmissionMetrics,
+        host: str,
+        port: int,
+        context: ssl.SSLContext,
     ) -> None:
-        self._mutator = mutator
-        self._server = _Server(mutator, tally)
+        self._endpoint = endpoint
+        self._server = _Server(endpoint, counters)
         self._address = host, port
         self._context = context
 
@@ -87,10 +92,10 @@ class Listener:
 
     async def __aexit__(self, *_: object) -> None:
         self._socket.close()
-        self._mutator.draining = True
+        self._endpoint.draining = True
         # aiohttp's shutdown stops reading at once, which would cut off a body that is still arriving.
         deadline = time.monotonic() + FINISH_SECONDS
-        while self._mutator.reader.busy and time.monotonic() < deadline:
+        while self._endpoint.reader.busy and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
         self._server.pre_shutdown()
         await self._server.shutdown(max(deadline - time.monotonic(), 0.1))
@@ -101,4 +106,4 @@ class Listener:
             await asyncio.sleep(0.5)
             now = time.monotonic()
             self._server.sweep(now)
-            self._mutator.reader.sweep(now)
+            self._endpoint.reader.sweep(now)

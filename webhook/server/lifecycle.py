@@ -17,7 +17,7 @@ from webhook.engine.deciding import Engine
 from webhook.engine.facts import Environment, Fields
 from webhook.server import https, metrics, probes, reloader, tls
 from webhook.server.cluster_access import ClusterAccess
-from webhook.server.endpoints import Mutator
+from webhook.server.endpoints import AdmissionEndpoint
 
 log = logging.getLogger(__name__)
 
@@ -36,40 +36,40 @@ class Server:
     def __init__(
         self,
         settings: Settings,
-        policies: reloader.Policies,
-        identity: tls.Identity,
+        policies: reloader.PolicyReloader,
+        certificate: tls.ServingCertificate,
         access: ClusterAccess,
     ) -> None:
         self._settings = settings
         self._policies = policies
-        self._identity = identity
+        self._certificate = certificate
         self._access = access
         self._environment: Environment | None = None
-        self._tally = metrics.Tally()
-        self._mutator = Mutator(access, self._tally)
+        self._counters = metrics.AdmissionMetrics()
+        self._endpoint = AdmissionEndpoint(access, self._counters)
 
     async def run(self) -> None:
-        """Serve until SIGTERM or SIGINT. If a background task fails, so does this: a restart is the cure."""
-        settings, around = self._settings, self._access
+        """Serve until SIGTERM or SIGINT. If a background task fails, this raises, and the pod restarts."""
+        settings, access = self._settings, self._access
         signals: asyncio.Queue[int] = asyncio.Queue()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
         listener = https.Listener(
-            self._mutator, self._tally, settings.host, settings.port, self._identity.context
+            self._endpoint, self._counters, settings.host, settings.port, self._certificate.context
         )
         async with (
             probes.serving(
-                settings.host, settings.metrics_port, self._obstacles, self._collect
+                settings.host, settings.metrics_port, self._unready_reasons, self._collect
             ) as plain_port,
             listener as port,
             asyncio.TaskGroup() as group,
         ):
             log.info("listening", extra={"host": settings.host, "port": port, "metrics_port": plain_port})
             tasks = [
-                group.create_task(around.run(self._discovered, self._identity.use)),
-                group.create_task(self._policies.follow(self._rebuild, around.report)),
-                group.create_task(self._identity.follow(around.report)),
-                group.create_task(self._settle()),
+                group.create_task(access.run(self._discovered, self._certificate.use)),
+                group.create_task(self._policies.follow(self._rebuild, access.report)),
+                group.create_task(self._certificate.follow(access.report)),
+                group.create_task(self._tune_when_ready()),
             ]
             if await signals.get() == signal.SIGTERM:
                 await self._drain(signals)
@@ -77,8 +77,8 @@ class Server:
                 task.cancel()
         log.info("stopped")
 
-    async def _settle(self) -> None:
-        while self._obstacles():
+    async def _tune_when_ready(self) -> None:
+        while self._unready_reasons():
             await asyncio.sleep(0.02)
         # What exists now mostly lives for ever, and reference counting frees what a request makes. Without
         # this, full collections walk every module and policy in the middle of someone's request.
@@ -89,9 +89,9 @@ class Server:
         log.info("ready")
 
     async def _drain(self, signals: asyncio.Queue[int]) -> None:
-        """Keep answering while the Service forgets us, closing each connection after its next answer."""
+        """Keep answering until the Service has dropped this pod. Each answer closes its connection."""
         log.info("draining", extra={"seconds": self._settings.drain_seconds})
-        self._mutator.draining = True
+        self._endpoint.draining = True
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(signals.get(), self._settings.drain_seconds)
 
@@ -101,25 +101,25 @@ class Server:
 
     def _rebuild(self) -> None:
         policies = self._policies.current
-        self._tally.keep_only({policy.name for policy in policies.policies})
+        self._counters.keep_only({policy.name for policy in policies.policies})
         if self._environment is not None:
-            self._mutator.engine = Engine(policies, self._environment)
+            self._endpoint.engine = Engine(policies, self._environment)
 
-    def _obstacles(self) -> list[str]:
-        if self._mutator.draining:
+    def _unready_reasons(self) -> list[str]:
+        if self._endpoint.draining:
             return ["shutting down"]
         missing = self._access.waiting_for()
-        if self._mutator.engine is None:
+        if self._endpoint.engine is None:
             missing.append("API discovery")
-        if self._identity.pair is None:
+        if self._certificate.pair is None:
             missing.append("a certificate")
         return [f"waiting for {what}" for what in missing]
 
     def _collect(self) -> Iterator[Metric]:
-        for part in (self._tally, self._policies, self._identity, self._access):
+        for part in (self._counters, self._policies, self._certificate, self._access):
             yield from part.collect()
         yield GaugeMetricFamily(
             "raypolicy_certificate_failing",
             "1 while the certificate cannot be loaded, renewed or injected.",
-            bool(self._identity.problem or self._access.certificate_problem()),
+            bool(self._certificate.problem or self._access.certificate_problem()),
         )

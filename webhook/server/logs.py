@@ -8,8 +8,8 @@ from aiohttp import http_exceptions
 
 _STANDARD = vars(logging.makeLogRecord({})).keys() | {"message", "asctime"}
 
-# Tenants choose the length of names and reasons.
-_LONGEST_FIELD = 2000
+# Names and reasons come from users' objects, so they can be of any length.
+_MAX_FIELD_LENGTH = 2000
 
 
 class Formatter(logging.Formatter):
@@ -21,7 +21,7 @@ class Formatter(logging.Formatter):
         }
         for key, value in vars(record).items():
             if key not in _STANDARD:
-                entry[key] = value[:_LONGEST_FIELD] if isinstance(value, str) else value
+                entry[key] = value[:_MAX_FIELD_LENGTH] if isinstance(value, str) else value
         if record.exc_info and (error := record.exc_info[1]):
             # The HTTP parser's errors quote the offending bytes, which may be part of an object.
             quotes_input = isinstance(error, http_exceptions.HttpProcessingError)

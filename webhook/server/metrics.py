@@ -15,15 +15,15 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
 BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0)
 REFUSALS = ("not_a_review", "over_limit", "overloaded", "slow_client", "not_ready", "too_many_connections")
 
-# Callers choose these texts, so any other is counted as "other".
+# These labels come from the request. Other values count as "other", which bounds the number of series.
 _KINDS = ("RayCluster", "RayJob", "RayService", "Pod")
 _OPERATIONS = ("CREATE", "UPDATE")
-_MOST_PENDING = 1024
+_MAX_PENDING = 1024
 
 Outcomes = tuple[tuple[str, str], ...]
 
 
-class Tally:
+class AdmissionMetrics:
     def __init__(self) -> None:
         self.refusals = Counter(dict.fromkeys(REFUSALS, 0))
         self._pending: defaultdict[tuple[str, str, str, Outcomes], int] = defaultdict(int)
@@ -44,15 +44,15 @@ class Tally:
             result,
             outcomes,
         ] += 1
-        if len(self._pending) > _MOST_PENDING:
-            self._fold()
+        if len(self._pending) > _MAX_PENDING:
+            self._flush()
 
     def keep_only(self, policies: set[str]) -> None:
         """Forget the series of policies that are gone, so that renames do not pile up."""
-        self._fold()
+        self._flush()
         self._outcomes = Counter({key: count for key, count in self._outcomes.items() if key[0] in policies})
 
-    def _fold(self) -> None:
+    def _flush(self) -> None:
         for (kind, operation, result, outcomes), count in self._pending.items():
             self._requests[kind, operation, result] += count
             for outcome in outcomes:
@@ -60,7 +60,7 @@ class Tally:
         self._pending.clear()
 
     def collect(self) -> Iterator[Metric]:
-        self._fold()
+        self._flush()
         requests = CounterMetricFamily(
             "raypolicy_admission_requests", "Reviews answered.", labels=("kind", "operation", "result")
         )

@@ -22,18 +22,18 @@ class _Collector(Collector):
 
 @contextlib.asynccontextmanager
 async def serving(
-    host: str, port: int, obstacles: Callable[[], list[str]], collect: Callable[[], Iterable[Metric]]
+    host: str, port: int, unready_reasons: Callable[[], list[str]], collect: Callable[[], Iterable[Metric]]
 ) -> AsyncIterator[int]:
-    """Serve on a port, which is yielded. The replica is ready while there are no `obstacles`."""
+    """Serve on a port, which is yielded. The replica is ready while there are no `unready_reasons`."""
     registry = prometheus_client.CollectorRegistry()
-    registry.register(_Collector(collect, obstacles))
+    registry.register(_Collector(collect, unready_reasons))
     prometheus_client.ProcessCollector(registry=registry)
 
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:
-        reasons = obstacles()
+        reasons = unready_reasons()
         return web.Response(status=503 if reasons else 200, text="\n".join(reasons or ["ok"]) + "\n")
 
     async def metrics(_: web.Request) -> web.Response:

@@ -18,20 +18,20 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
 QUIET_SECONDS = 0.1
-"""How long the files must hold still before they are read."""
+"""How long the files must stay unchanged before they are read."""
 
-_Stamp = tuple[object, ...]
+_FileStates = tuple[object, ...]
 
 
-class Policies:
+class PolicyReloader:
     def __init__(self, directory: Path) -> None:
         """Raises InvalidPolicies, since at the start there is no last good set."""
         self._directory = directory
-        self._seen = self._stamp()
+        self._seen = self._file_states()
         self.current = loader.load([directory])
         self._reloads = self._failures = 0
         self._failing = False
-        self._announce()
+        self._log_loaded()
         if self.current.empty_files:
             log.warning("some files hold no policy", extra={"files": self.current.empty_files})
 
@@ -41,16 +41,16 @@ class Policies:
         pause = POLL_SECONDS
         while True:
             await asyncio.sleep(pause)
-            stamp = await asyncio.to_thread(self._stamp)
-            if stamp == self._seen:
+            states = await asyncio.to_thread(self._file_states)
+            if states == self._seen:
                 pause = min(2 * pause, POLL_SECONDS)
                 continue
             pause = QUIET_SECONDS / 4  # Changes come in bursts.
             await asyncio.sleep(QUIET_SECONDS)
-            loaded = await asyncio.to_thread(self._load, stamp)
+            loaded = await asyncio.to_thread(self._load, states)
             if loaded is None:
                 continue
-            self._seen = stamp
+            self._seen = states
             self._failing = isinstance(loaded, list)
             if isinstance(loaded, list):
                 self._failures += 1
@@ -61,10 +61,10 @@ class Policies:
                 self.current = loaded
                 self._reloads += 1
                 changed()
-                self._announce()
+                self._log_loaded()
 
-    def _load(self, stamp: _Stamp) -> PolicySet | list[str] | None:
-        """The new set, or its problems, or None if the files have changed again since `stamp`."""
+    def _load(self, states: _FileStates) -> PolicySet | list[str] | None:
+        """The new set, or its problems, or None if the files have changed again since `states`."""
         loaded: PolicySet | list[str]
         try:
             loaded = loader.load([self._directory])
@@ -80,16 +80,16 @@ class Policies:
                     for file in emptied
                 ]
         # Otherwise some files may be from before a swap and some from after it.
-        return loaded if self._stamp() == stamp else None
+        return loaded if self._file_states() == states else None
 
-    def _stamp(self) -> _Stamp:
+    def _file_states(self) -> _FileStates:
         try:
             files = [(file, file.stat()) for file in loader.files(self._directory)]
         except OSError as error:
             return (str(error),)
         return tuple((str(file), at.st_ino, at.st_size, at.st_mtime_ns, at.st_ctime_ns) for file, at in files)
 
-    def _announce(self) -> None:
+    def _log_loaded(self) -> None:
         details = {"revision": self.current.revision, "policies": len(self.current.policies)}
         log.info("loaded policies", extra=details)
 

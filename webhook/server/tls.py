@@ -1,4 +1,4 @@
-"""The certificate that is served, swapped live and only ever for one that works."""
+"""The serving certificate. It is replaced without a restart, and only by one that has been checked."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
 from webhook.pki import keypairs
-from webhook.pki.keypairs import Pair
+from webhook.pki.keypairs import KeyPair
 
 log = logging.getLogger(__name__)
 
@@ -21,12 +21,12 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 POLL_SECONDS = 1.0
 
 
-class Identity:
+class ServingCertificate:
     """`context` is for the listening socket. It hands each handshake to the newest good certificate."""
 
     def __init__(self, directory: Path | None, client_ca: Path | None) -> None:
-        """Without a directory, certificates arrive through `use`. Raises Unusable for bad files."""
-        self.pair: Pair | None = None
+        """Without a directory, certificates arrive through `use`. Raises CertificateError for bad files."""
+        self.pair: KeyPair | None = None
         self.problem = ""
         self._directory = directory
         self._client_ca = client_ca
@@ -40,13 +40,13 @@ class Identity:
     def _choose(self, connection: ssl.SSLSocket | ssl.SSLObject, *_: object) -> None:
         connection.context = self._current
 
-    def use(self, pair: Pair) -> None:
+    def use(self, pair: KeyPair) -> None:
         self._swap(pair, self._client_trust if self.pair else self._read_client_trust())
 
     def reload(self) -> None:
-        """Take up whatever changed in the files, or raise Unusable and keep what is in use."""
+        """Load the files if they have changed, or raise CertificateError and keep what is in use."""
         directory = self._directory
-        pair = Pair(_read(directory / "tls.crt"), _read(directory / "tls.key")) if directory else self.pair
+        pair = KeyPair(_read(directory / "tls.crt"), _read(directory / "tls.key")) if directory else self.pair
         if pair is not None:
             self._swap(pair, self._read_client_trust())
 
@@ -56,8 +56,8 @@ class Identity:
             await asyncio.sleep(POLL_SECONDS)
             try:
                 self.reload()
-            except keypairs.Unusable as error:
-                # Two files are not replaced at once, so only a failure that lasts is trouble.
+            except keypairs.CertificateError as error:
+                # Two files are not replaced at once, so a failure is reported only if it repeats.
                 if str(error) == failure != self.problem:
                     self.problem = failure
                     log.error("keeping the last good certificate", extra={"error": failure})
@@ -66,7 +66,7 @@ class Identity:
             else:
                 self.problem = failure = ""
 
-    def _swap(self, pair: Pair, client_trust: bytes | None) -> None:
+    def _swap(self, pair: KeyPair, client_trust: bytes | None) -> None:
         if (pair, client_trust) == (self.pair, self._client_trust):
             return
         pair.check(datetime.now(UTC))
@@ -78,7 +78,7 @@ class Identity:
             try:
                 context.load_cert_chain(file.name)
             except ssl.SSLError as error:
-                raise keypairs.Unusable(f"the certificate cannot be served: {error.reason}") from None
+                raise keypairs.CertificateError(f"the certificate cannot be served: {error.reason}") from None
         self._current, self.pair, self._client_trust = context, pair, client_trust
         serial, expiry = pair.certificate.serial_number, pair.certificate.not_valid_after_utc
         log.info("loaded a certificate", extra={"serial": f"{serial:x}", "expires": expiry.isoformat()})
@@ -98,8 +98,8 @@ class Identity:
                 context.load_verify_locations(
                     cadata=keypairs.bundle(keypairs.certificates(client_trust)).decode()
                 )
-            except keypairs.Unusable as error:
-                raise keypairs.Unusable(f"{self._client_ca}: {error}") from None
+            except keypairs.CertificateError as error:
+                raise keypairs.CertificateError(f"{self._client_ca}: {error}") from None
             context.verify_mode = ssl.CERT_REQUIRED
         return context
 
@@ -129,4 +129,4 @@ def _read(file: Path) -> bytes:
     try:
         return file.read_bytes()
     except OSError as error:
-        raise keypairs.Unusable(f"{file}: {error.strerror}") from None
+        raise keypairs.CertificateError(f"{file}: {error.strerror}") from None

@@ -95,7 +95,7 @@ def _attributed(changes: list[fields.Change], after: Json, outcome: Outcome) -> 
 
 def _position(manifest: Json, field: str) -> Path:
     """Return where a field lies, so that two names for it compare equal. Empty if it is absent."""
-    with contextlib.suppress(fields.BadField):
+    with contextlib.suppress(fields.FieldError):
         path, value = fields.lookup(manifest, field)
         if value is not None:
             return path

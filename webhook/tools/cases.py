@@ -44,7 +44,7 @@ def run(file: Path, decide: Decide) -> Iterator[Result]:
         return
     for case in (case for document in documents for case in _cases(document)):
         try:
-            failures = _flaws(case) or list(_failures(case, _preview(case, decide)))
+            failures = _case_errors(case) or list(_failures(case, _preview(case, decide)))
         except ReadError as error:
             failures = [str(error)]
         name = case.value.get("name") if isinstance(case.value, dict) else None
@@ -64,13 +64,13 @@ def _expectations(expect: Json) -> str | None:
     return None if given else "is empty; expect fields, absent, unchanged, warnings or denied"
 
 
-def _one_past(case: Json) -> str | None:
+def _old_or_created(case: Json) -> str | None:
     return "give old or created, not both" if case.get("old") and case.get("created") else None
 
 
 _CASE = shapes.Shape(
     "object",
-    rule=_one_past,
+    rule=_old_or_created,
     define=lambda: {
         "name": required(STRING),
         "namespace": shapes.Shape(
@@ -93,7 +93,7 @@ _CASE = shapes.Shape(
 )
 
 
-def _flaws(case: Document) -> list[str]:
+def _case_errors(case: Document) -> list[str]:
     return [
         ": ".join(filter(None, (f"{case.file}:{case.line(place)}", paths.show(place), flaw)))
         for place, flaw in validation.Checker(case.source).flaws(case.value, _CASE)
@@ -155,33 +155,33 @@ def _failures(case: Document, preview: Preview) -> Iterator[str]:
     if expect.get("unchanged"):
         for change in fields.changes(preview.document.value, preview.result):
             yield _difference(change.field, change.before, change.after)
-    for field, wanted in [
+    for field, expected in [
         *(expect.get("fields") or {}).items(),
         *((f, None) for f in expect.get("absent") or ()),
     ]:
         try:
             path, value = fields.lookup(preview.result, field)
-        except fields.BadField as error:
+        except fields.FieldError as error:
             yield f"{field}: {error}"
             continue
         # Python holds that True == 1, and Kubernetes does not.
-        if isinstance(wanted, bool) != isinstance(value, bool) or not equality.same(wanted, value, path):
-            yield _difference(field, wanted, value)
+        if isinstance(expected, bool) != isinstance(value, bool) or not equality.same(expected, value, path):
+            yield _difference(field, expected, value)
 
 
-def _warning_failures(wanted: list[str], given: list[str]) -> Iterator[str]:
-    if not wanted:
+def _warning_failures(expected: list[str], given: list[str]) -> Iterator[str]:
+    if not expected:
         yield from (f"unexpected warning: {warning}" for warning in given)
-    for text in wanted:
+    for text in expected:
         if not any(text in warning for warning in given):
             yield "\n  ".join([f"expected a warning with {text!r}, but got:", *(given or ["no warnings"])])
 
 
-def _difference(field: str, wanted: Any, value: Any) -> str:
+def _difference(field: str, expected: Any, value: Any) -> str:
     def lines(side: Any) -> list[str]:
         if side is None:
             return ["(absent)"]
         return writer.to_yaml(json.loads(json.dumps(side, sort_keys=True))).splitlines()
 
-    diff = (line for line in difflib.ndiff(lines(wanted), lines(value)) if not line.startswith("?"))
+    diff = (line for line in difflib.ndiff(lines(expected), lines(value)) if not line.startswith("?"))
     return "\n".join([f"{field} (- expected, + actual)", *diff])

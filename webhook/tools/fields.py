@@ -16,8 +16,8 @@ _RECORDS = (records.KEY, records.JOB_KEY, records.TEMPLATE_KEY)
 _GROUPS = "workerGroupSpecs"
 
 
-class BadField(Exception):
-    """A field that cannot be meant, so that its absence would prove nothing."""
+class FieldError(Exception):
+    """A misspelt or malformed field name. Calling it absent would let a wrong test case pass."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Change:
 def lookup(manifest: Json, field: str) -> tuple[Path, Any]:
     """Return a field's path and its value, which is None if it is absent."""
     if not field or _STEP.sub("", field):
-        raise BadField("not a field; write it like spec.workerGroupSpecs[gpu].labels[ray.io/market-type]")
+        raise FieldError("not a field; write it like spec.workerGroupSpecs[gpu].labels[ray.io/market-type]")
     path: Path = ()
     value: Any = manifest
     shape = kuberay.OBJECTS.get(manifest["kind"], ANY)
@@ -39,15 +39,15 @@ def lookup(manifest: Json, field: str) -> tuple[Path, Any]:
         if shape.type == "list" or isinstance(value, list):
             index = _index(value or [], word, _identity(path, shape))
             if index is None and path[-1] == _GROUPS:
-                raise BadField(f"there is no worker group {word}")
+                raise FieldError(f"there is no worker group {word}")
             value = None if index is None else value[index]
             path, shape = (*path, index or 0), shape.at((0,))
             continue
         if dotted and "/" in word:
-            raise BadField("put a key with dots or a slash in brackets, like labels[ray.io/market-type]")
+            raise FieldError("put a key with dots or a slash in brackets, like labels[ray.io/market-type]")
         value = value.get(word) if isinstance(value, dict) else None
         if value is None and word not in shape.fields and (hint := validation.suggestion(word, shape.fields)):
-            raise BadField(f"unknown field {word}{hint}")
+            raise FieldError(f"unknown field {word}{hint}")
         path, shape = (*path, word), shape.at((word,))
     return path, value
 

@@ -74,7 +74,7 @@ def bundle(hooks: list[Json], now: datetime) -> Answer:
     for hook in hooks:
         try:
             ends.append(max(authority.not_valid_after_utc for authority in _authorities(hook)))
-        except keypairs.Unusable:
+        except keypairs.CertificateError:
             return "failed", f"{hook['name']} has no usable caBundle; has a replica started?"
     return _expiry(min(ends), now)
 
@@ -93,7 +93,7 @@ def certificate(secrets: list[Json], hooks: list[Json], host: str, now: datetime
     for secret in sorted(secrets, key=lambda each: each["metadata"]["creationTimestamp"], reverse=True):
         try:
             chain = keypairs.certificates(base64.b64decode(secret["data"]["tls.crt"]))
-        except keypairs.Unusable:
+        except keypairs.CertificateError:
             continue
         if host not in keypairs.dns_names(chain[0]):
             continue

@@ -1,4 +1,4 @@
-"""Plays the API server's part offline: makes the request for a manifest, and applies the answer."""
+"""Does offline what the API server would: builds the request for a manifest, and applies the patch."""
 
 import hashlib
 import json
