@@ -1,15 +1,29 @@
-"""What policies can see of a namespace."""
+"""What policies can see of a namespace, and what the API server's own admission will do to its pods."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from webhook.documents.paths import Json
+from webhook.workloads import classes, limit_ranges
+from webhook.workloads.classes import Classes, PriorityClass, RuntimeClass
+from webhook.workloads.limit_ranges import LimitRange
 
 # kubectl's copy of the whole manifest would double the size of every cached namespace.
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 OPT_IN_LABEL = "raypolicy.io/enabled"
+DEFAULT = "default"
+
+APIS = {
+    "Namespace": "v1/namespaces",
+    "LimitRange": limit_ranges.API,
+    "PriorityClass": classes.PRIORITY_API,
+    "RuntimeClass": classes.RUNTIME_API,
+}
+"""The kinds that a `Namespace` is made from."""
+
+_UNKNOWN = Classes()
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +31,9 @@ class Namespace:
     name: str
     labels: Mapping[str, str] = field(default_factory=dict)
     annotations: Mapping[str, str] = field(default_factory=dict)
+    limit_ranges: tuple[LimitRange, ...] = ()
+    classes: Classes = _UNKNOWN
+    """The whole cluster's. All namespaces share one instance."""
 
     @classmethod
     def of(cls, manifest: Json) -> Self:
@@ -27,6 +44,10 @@ class Namespace:
         annotations = metadata.get("annotations") or {}
         return cls(name, labels, {key: text for key, text in annotations.items() if key != _LAST_APPLIED})
 
+    def under(self, ranges: Iterable[LimitRange], known: Classes) -> Self:
+        """Return the namespace with its LimitRanges and the cluster's classes."""
+        return replace(self, limit_ranges=tuple(sorted(ranges, key=lambda each: each.name)), classes=known)
+
     @property
     def opted_in(self) -> bool:
         return self.labels.get(OPT_IN_LABEL) == "true"
@@ -34,3 +55,50 @@ class Namespace:
     def manifest(self) -> Json:
         metadata = {"name": self.name, "labels": dict(self.labels), "annotations": dict(self.annotations)}
         return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """A cluster's namespaces at one moment, for work that has no watch on them."""
+
+    listed: Mapping[str, Namespace] = field(default_factory=dict)
+    classes: Classes = _UNKNOWN
+
+    def named(self, name: str) -> Namespace:
+        """Return a listed namespace, or else one with only the label that the API server gives to all."""
+        return self.listed.get(name) or _bare(name).under((), self.classes)
+
+
+def is_fact(manifest: Json) -> bool:
+    """Whether `read` has a use for a manifest."""
+    return APIS.get(manifest["kind"], "").rpartition("/")[0] == manifest["apiVersion"]
+
+
+def read(manifests: Iterable[Json], *, complete: Iterable[str] = ()) -> Snapshot:
+    """Read Namespaces, LimitRanges, PriorityClasses and RuntimeClasses, passing over other kinds.
+
+    A class counts as missing only if the manifests hold others of its kind, or that kind is named as
+    `complete`.
+    """
+    found: dict[str, list[Json]] = {kind: [] for kind in complete}
+    for manifest in filter(is_fact, manifests):
+        found.setdefault(manifest["kind"], []).append(manifest)
+    priorities = {each["metadata"]["name"]: PriorityClass.of(each) for each in found.get("PriorityClass", ())}
+    runtimes = {each["metadata"]["name"]: RuntimeClass.of(each) for each in found.get("RuntimeClass", ())}
+    known = Classes(
+        classes.BUILT_IN | priorities if "PriorityClass" in found else None,
+        runtimes if "RuntimeClass" in found else None,
+    )
+    ranges: dict[str, list[LimitRange]] = {}
+    for manifest in found.get("LimitRange", ()):
+        ranges.setdefault(manifest["metadata"].get("namespace") or DEFAULT, []).append(
+            LimitRange.of(manifest)
+        )
+    listed = {
+        each.name: each for each in (*map(_bare, ranges), *map(Namespace.of, found.get("Namespace", ())))
+    }
+    return Snapshot({name: each.under(ranges.get(name, ()), known) for name, each in listed.items()}, known)
+
+
+def _bare(name: str) -> Namespace:
+    return Namespace.of({"metadata": {"name": name}})

@@ -1,6 +1,6 @@
 """Which part a pod plays for Ray, and where it may run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from webhook.documents import paths, selectors
@@ -10,6 +10,8 @@ from webhook.workloads import clusters, parents
 CLUSTER_LABEL = "ray.io/cluster"
 PLACEHOLDER_LABEL = "raypolicy.io/placeholder"
 DEFAULT_SCHEDULER = "default-scheduler"
+
+CONTAINER_LISTS = ("initContainers", "containers")
 
 FILLED_IN_CONTAINERS = ("imagePullPolicy", "terminationMessagePath", "terminationMessagePolicy")
 """What the API server fills into each container of a Pod, before admission and between its rounds."""
@@ -48,6 +50,13 @@ def is_helper(metadata: Mapping[str, Any]) -> bool:
 
 def _is_placeholder(metadata: Mapping[str, Any]) -> bool:
     return "internal.yunikorn.apache.org/placeholder" in (metadata.get("annotations") or EMPTY)
+
+
+def containers(spec: Json) -> Iterator[tuple[Path, Json]]:
+    """Yield each init container and container of a pod's spec, with its path in the pod."""
+    for kind in CONTAINER_LISTS:
+        for container in spec.get(kind) or ():
+            yield ("spec", kind, paths.named(container.get("name") or "")), container
 
 
 def required_terms(terms: list[Json] | None) -> list[selectors.Selector]:

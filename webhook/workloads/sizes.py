@@ -1,77 +1,102 @@
 """How many pods a cluster must have at once, and how large the scheduler will find each."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from webhook.documents import paths, quantities
+from webhook.documents import quantities
 from webhook.documents.paths import EMPTY, Json
-from webhook.workloads import clusters
+from webhook.workloads import clusters, pod_admission, pod_builder
+from webhook.workloads.namespaces import Namespace
 
 Amounts = dict[str, quantities.Amount]
 
-# The containers that KubeRay adds to a template.
-_AUTOSCALER = {"requests": clusters.AUTOSCALER_RESOURCES}
-_COLLECTOR = {"requests": {"cpu": "50m", "memory": "64Mi"}}
-_WAIT_FOR_HEAD = {"resources": {"requests": {"cpu": "200m", "memory": "256Mi"}}}
-_WAIT_FOR_CERTIFICATE = {"resources": {"requests": {"cpu": "50m", "memory": "64Mi"}}}
+_ANYWHERE = Namespace("")
 
 
 @dataclass(frozen=True, slots=True)
 class PodSet:
-    """One group's part of a gang."""
+    """The pods of the head or of one worker group."""
 
     name: str
     count: int
+    """How many of them belong to the cluster's gang."""
     size: Amounts
     spec: Json
+    """One pod's spec, as KubeRay builds it and the API server admits it."""
+    group: Json
 
 
-def gang(cluster: Json) -> list[PodSet]:
-    """Return the pods that a running cluster cannot do without, leaving out groups that have none."""
+def pod_sets(cluster: Json, namespace: Namespace) -> list[PodSet]:
+    """Return the head and every worker group."""
     spec = cluster.get("spec") or {}
-    pod_sets = []
+    result = []
     for index, (name, group) in enumerate(clusters.groups(spec)):
-        count = _workers(group, spec) if index else 1
-        if count > 0:
-            pod = paths.get(group, clusters.POD) or {}
-            built = _as_built(pod, spec, is_head=not index)
-            pod_sets.append(PodSet(name, count, pod_size(built), pod))
-    return pod_sets
+        pod = pod_admission.admitted(pod_builder.group_pod(cluster, group, is_head=not index), namespace)
+        result.append(PodSet(name, _workers(group, spec) if index else 1, pod_size(pod), pod, group))
+    return result
 
 
-def members(pod_sets: Iterable[PodSet]) -> int:
-    return min(sum(pod_set.count for pod_set in pod_sets), clusters.UNLIMITED)
+def gang(cluster: Json, namespace: Namespace = _ANYWHERE) -> list[PodSet]:
+    """Return the pods that a running cluster cannot do without, leaving out groups that have none."""
+    return [pod_set for pod_set in pod_sets(cluster, namespace) if pod_set.count > 0]
 
 
-def total(pod_sets: Iterable[PodSet]) -> dict[str, str]:
-    return shown(_sum({name: size * each.count for name, size in each.size.items()} for each in pod_sets))
+def members(sets: Iterable[PodSet]) -> int:
+    return min(sum(pod_set.count for pod_set in sets), clusters.UNLIMITED)
 
 
-def shown(amounts: Amounts) -> dict[str, str]:
-    return {name: quantities.show(amount) for name, amount in sorted(amounts.items()) if amount}
+def total(sets: Iterable[PodSet]) -> dict[str, str]:
+    return shown(_sum({name: size * each.count for name, size in each.size.items()} for each in sets))
+
+
+def shown(size: Amounts) -> dict[str, str]:
+    return {name: quantities.show(amount) for name, amount in sorted(size.items()) if amount}
+
+
+def admitted_size(spec: Json, namespace: Namespace) -> Amounts:
+    """Return what the scheduler reserves for a pod that is created in a namespace with this spec."""
+    return pod_size(pod_admission.admitted(spec, namespace))
 
 
 def pod_size(spec: Mapping[str, Any]) -> Amounts:
     """Return what the scheduler reserves for a pod with this spec."""
-    sidecars: Amounts = {}
-    starting: Amounts = {}
-    for container in spec.get("initContainers") or ():
-        needs = _sum([sidecars, requests(container)])
-        if container.get("restartPolicy") == "Always":
-            sidecars = needs
-        starting = _most(starting, needs)
-    running = _sum([sidecars, *map(requests, spec.get("containers") or ())])
-    own = spec.get("resources") or EMPTY
+    return _sum([pod_requests(spec), amounts(spec.get("overhead"))])
+
+
+def pod_requests(spec: Mapping[str, Any]) -> Amounts:
     # A pod-level limit stands in for the request only where no container asks for that resource.
-    size = _amounts(own.get("limits")) | _most(starting, running) | _amounts(own.get("requests"))
-    return _sum([size, _amounts(spec.get("overhead"))])
+    return limits(spec) | _at_once(spec, requests) | amounts((spec.get("resources") or EMPTY).get("requests"))
+
+
+def pod_limits(spec: Mapping[str, Any]) -> Amounts:
+    return _at_once(spec, limits) | limits(spec)
 
 
 def requests(container: Mapping[str, Any]) -> Amounts:
     """Return a container's requests, with limits standing in for those that it leaves out."""
-    resources = container.get("resources") or EMPTY
-    return _amounts(resources.get("limits")) | _amounts(resources.get("requests"))
+    return limits(container) | amounts((container.get("resources") or EMPTY).get("requests"))
+
+
+def limits(container: Mapping[str, Any]) -> Amounts:
+    return amounts((container.get("resources") or EMPTY).get("limits"))
+
+
+def amounts(listed: Mapping[str, Any] | None) -> Amounts:
+    parsed = {name: quantities.parse(text) for name, text in (listed or EMPTY).items()}
+    return {name: amount for name, amount in parsed.items() if amount is not None}
+
+
+def _at_once(spec: Mapping[str, Any], of: Callable[[Json], Amounts]) -> Amounts:
+    """Return the most that a pod's containers have at one time, while it starts or while it runs."""
+    sidecars: Amounts = {}
+    starting: Amounts = {}
+    for container in spec.get("initContainers") or ():
+        needs = _sum([sidecars, of(container)])
+        if container.get("restartPolicy") == "Always":
+            sidecars = needs
+        starting = _most(starting, needs)
+    return _most(starting, _sum([sidecars, *map(of, spec.get("containers") or ())]))
 
 
 def _workers(group: Json, spec: Json) -> int:
@@ -82,31 +107,6 @@ def _workers(group: Json, spec: Json) -> int:
         wanted = min(clusters.setting(group, "replicas"), clusters.setting(group, "maxReplicas"))
         replicas = max(replicas, wanted)
     return min(replicas * clusters.setting(group, "numOfHosts"), clusters.UNLIMITED)
-
-
-def _as_built(pod: Json, spec: Json, *, is_head: bool) -> Json:
-    containers, first = list(pod.get("containers") or ()), list(pod.get("initContainers") or ())
-    if is_head and spec.get("enableInTreeAutoscaling"):
-        containers.append(_added(spec.get("autoscalerOptions"), _AUTOSCALER))
-    collector = paths.get(spec, ("historyServerOptions", "collectorOptions"))
-    if collector is not None:
-        containers.append(_added(collector, _COLLECTOR))
-    if not is_head:
-        first.append(_WAIT_FOR_HEAD)
-    if paths.get(spec, ("tlsOptions", "enabled")):
-        first.insert(0, _WAIT_FOR_CERTIFICATE)
-    return {**pod, "containers": containers, "initContainers": first}
-
-
-def _added(options: Json | None, default: Json) -> Json:
-    # Even an empty `resources` replaces KubeRay's default.
-    resources = (options or EMPTY).get("resources")
-    return {"resources": default if resources is None else resources}
-
-
-def _amounts(listed: Mapping[str, Any] | None) -> Amounts:
-    parsed = {name: quantities.parse(text) for name, text in (listed or EMPTY).items()}
-    return {name: amount for name, amount in parsed.items() if amount is not None}
 
 
 def _sum(parts: Iterable[Amounts]) -> Amounts:
