@@ -2,13 +2,13 @@
 
 import json
 import os
-import shlex
 import shutil
 import ssl
 import subprocess
 import sys
 import tomllib
 import urllib.request
+from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
@@ -29,19 +29,27 @@ def run(*command, **options):
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    """A clean virtual environment, made by following the Dockerfile's build stage without Docker."""
+    """The image's trimmed environment, made by following the Dockerfile's build stage without Docker.
+
+    ENV is passed over, so nothing is compiled: scripts/test-compiled and scripts/image cover that.
+    """
     workdir, prefix = tmp_path_factory.mktemp("src"), tmp_path_factory.mktemp("image") / "raypolicy"
     build_stage = (ROOT / "Dockerfile").read_text().split("\nFROM ")[1].replace(IMAGE_PREFIX, str(prefix))
     in_context = (ROOT / ".dockerignore").read_text().split()
-    for instruction, *words in filter(None, map(shlex.split, build_stage.splitlines())):
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for line in build_stage.replace("\\\n", "").splitlines():
+        instruction, _, rest = line.partition(" ")
         if instruction == "COPY":
-            for source in words[:-1]:
+            *sources, target = rest.split()
+            (workdir / target).mkdir(exist_ok=True)
+            for source in sources:
                 assert f"!{source}" in in_context
-                copy = shutil.copytree if (ROOT / source).is_dir() else shutil.copy
-                copy(ROOT / source, workdir / words[-1])
-        elif instruction == "RUN":
-            assert words[0] == "python"
-            run(sys.executable, *words[1:], cwd=workdir)
+                if (ROOT / source).is_dir():
+                    shutil.copytree(ROOT / source, workdir / target, dirs_exist_ok=True)
+                else:
+                    shutil.copy(ROOT / source, workdir / target)
+        elif instruction == "RUN" and "apt-get" not in rest:
+            run("sh", "-c", rest, cwd=workdir, env=env)
     shutil.rmtree(workdir)
     return prefix
 
@@ -100,6 +108,19 @@ def test_the_images_install_steps_give_a_working_command(prefix, tmp_path):
     assert_apply_and_serve_work(prefix, tmp_path)
 
 
+def test_trimming_the_image_removes_nothing_that_is_used(prefix, tmp_path):
+    import_everything = """
+import importlib, pkgutil, webhook
+for module in pkgutil.walk_packages(webhook.__path__, "webhook."):
+    if module.name != "webhook.__main__":
+        importlib.import_module(module.name)
+"""
+    run(prefix / "bin" / "python", "-I", "-c", import_everything)
+    # The schema loads every model that a policy can reach, and the recipes load CEL.
+    assert "V1PodSpec" in run(prefix / "bin" / "raypolicy", "schema", cwd=tmp_path)
+    run(prefix / "bin" / "raypolicy", "test", ROOT / "examples", cwd=tmp_path)
+
+
 def test_it_works_from_a_wheel(prefix, tmp_path):
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     pip(prefix, "uninstall", "--yes", "raypolicy")
@@ -115,13 +136,20 @@ def test_it_works_from_a_git_url(prefix, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("lock", "extras"), [("requirements.lock", []), ("requirements-test.lock", ["test"])]
+    ("lock", "lists"),
+    [
+        ("requirements.lock", ["run"]),
+        ("requirements-build.lock", ["build"]),
+        ("requirements-test.lock", ["run", "build", "test"]),
+    ],
 )
-def test_the_lock_files_satisfy_the_project(lock, extras):
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    wanted = project["dependencies"] + [
-        each for extra in extras for each in project["optional-dependencies"][extra]
-    ]
+def test_the_lock_files_satisfy_the_project(lock, lists):
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    project = settings["project"]
+    declared = (
+        {"run": project["dependencies"]} | project["optional-dependencies"] | settings["dependency-groups"]
+    )
+    wanted = [each for name in lists for each in declared[name]]
     pins = [line.split()[0].split("==") for line in (ROOT / lock).read_text().splitlines() if "==" in line]
     for requirement in map(Requirement, wanted):
         versions = [version for name, version in pins if name == canonicalize_name(requirement.name)]

@@ -39,9 +39,9 @@ def find(items: list[Any], step: int | Item) -> int | None:
     """Return an item's index. Among duplicates it is the last, which is the one that takes effect."""
     if isinstance(step, int):
         return step if step < len(items) else None
-    index = len(items)
-    for item in reversed(items):
-        index -= 1
+    # mypyc cannot compile a loop over `reversed` of a list[Any].
+    for index in range(len(items) - 1, -1, -1):
+        item = items[index]
         for field, value in step:
             if (item.get(field) or "") != value:
                 break
