@@ -86,6 +86,8 @@ def output(*formats: str) -> Callable[[Command], Command]:
 def load(places: Sequence[Path], *, assume_apply: bool = False) -> PolicySet:
     """Load policies. Finding none is a mistake, since every command would then report that all is well."""
     policy_set = loader.load(places)
+    for problem in loader.misnamed(places):
+        terminal.warn(str(problem))
     if not policy_set.policies:
         raise click.ClickException(f"no policies in {terminal.listed(map(str, places))}")
     if assume_apply:

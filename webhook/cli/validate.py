@@ -32,6 +32,8 @@ def validate(directories: tuple[Path, ...], strict: bool) -> None:
     warnings = linter.lint(policy_set)
     for warning in warnings:
         terminal.warn(str(warning))
+    # Loading has printed these already.
+    warnings += loader.misnamed(directories)
     valid = terminal.count(len(policy_set.policies), "policy is valid", "policies are valid")
     click.echo(valid + (f", with {terminal.count(len(warnings), 'warning')}" if warnings else ""))
     sys.exit(strict and bool(warnings))

@@ -49,7 +49,7 @@ PORT_NAME = Format(
 )
 ENV_NAME = Format("printable ASCII without '='", re.compile(r"[ -<>-~]+"))
 IMAGE = Format("an image reference without spaces", re.compile(r"\S+"))
-NOT_EMPTY = Format("not empty", re.compile(r".+", re.DOTALL))
+NOT_EMPTY = Format("at least one character", re.compile(r".+", re.DOTALL))
 
 _GENERATED_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 

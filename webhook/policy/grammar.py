@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from webhook.documents import names
+from webhook.documents import names, selectors
 from webhook.documents.paths import Json
 from webhook.policy import kuberay, kubernetes, shapes
 from webhook.policy.shapes import (
@@ -32,15 +32,16 @@ TARGETS = ("RayCluster", "Pod", "RayJob")
 _OWNERS = ("RayCluster", "RayJob", "RayService", "RayCronJob", "Job", "None")
 NEVER_FIRES = "the API server fills this in before admission, so a default would never apply; use enforce"
 _SUSPEND = {"suspend": "no policy suspends or resumes; use kueue to queue a workload"}
+_EXEMPTS_ALL = "is empty, so it would exempt everything; say what it exempts, or remove the entry"
 _IN_GROUPS = "put the fields of head and worker groups under groups"
 
 
 def _versions(specifier: str) -> str | None:
     try:
-        SpecifierSet(specifier)
+        clauses = len(SpecifierSet(specifier))
     except InvalidSpecifier:
-        return 'must be a version range such as ">=2.51,!=2.55.*"'
-    return None
+        clauses = 0
+    return None if clauses else 'must be a version range such as ">=2.51,!=2.55.*"'
 
 
 def _owner(kind: str) -> str | None:
@@ -53,7 +54,30 @@ def _filled(value: object) -> str | None:
 
 
 def _some(item: Shape) -> Shape:
-    return replace(listed(item), rule=_filled)
+    return replace(listed(replace(item, format=item.format or names.NOT_EMPTY)), rule=_filled)
+
+
+def _criteria(**fields: Shape) -> Shape:
+    """Return the shape of a block that picks objects or groups, and picks more with each key left out."""
+    return record(**{key: shapes.not_null(shape) for key, shape in fields.items()})
+
+
+def _exclusion(kind: str, entry: Json) -> str | None:
+    if (other := entry.get("kind", kind)) != kind:
+        return (
+            f"exempts nothing, since this policy sees only {kind}s; "
+            f"remove the entry, or write owners: [{other}] for what a {other} owns"
+        )
+    narrows = (
+        selectors.parse(value) if key in ("selector", "namespaceSelector") else value
+        for key, value in entry.items()
+        if key != "kind"
+    )
+    return None if any(narrows) else _EXEMPTS_ALL
+
+
+def _group_exclusion(entry: Json) -> str | None:
+    return None if entry else _EXEMPTS_ALL
 
 
 def unsupported(scheduler: Scheduler, option: str, value: object) -> str | None:
@@ -77,7 +101,7 @@ def _scheduler(block: Json) -> str | None:
     return None
 
 
-_MATCH = record(
+_MATCH = _criteria(
     kind=described("The kind of object. The default is RayCluster.", one_of(*TARGETS)),
     namespaces=described("Namespace names, as globs.", _some(STRING)),
     namespaceSelector=described("Selects by the namespace's labels.", kubernetes.LABEL_SELECTOR),
@@ -86,7 +110,7 @@ _MATCH = record(
     rayVersion=described("A PEP 440 range. An unknown version is in none.", replace(STRING, rule=_versions)),
     conditions=described("CEL over object, namespaceObject and request.", listed(STRING)),
 )
-_SELECT = record(
+_SELECT = _criteria(
     role=one_of("head", "worker"),
     names=described("Group names, as globs. The head's is headgroup.", _some(STRING)),
     resources=described("The group asks for more than zero of any of these.", _some(STRING)),
@@ -105,12 +129,16 @@ _SCHEDULER = replace(
 )
 _KUEUE = record(queue=text(names.LABELLED_NAME), priorityClass=text(names.LABELLED_NAME))
 _TIED_VALUE = record(value=required(text(names.LABEL_VALUE)), tolerations=kubernetes.TOLERATIONS)
+_TIED_VALUES = replace(
+    shapes.mapped(shapes.not_null(replace(_TIED_VALUE, shorthand="value")), names.FILLED_LABEL_VALUE),
+    rule=_filled,
+)
 _TIE = record(
     rayLabel=literal(required(text(names.LABEL_KEY))),
     nodeLabel=literal(required(text(names.LABEL_KEY))),
     values=described(
         "The node's value for each of Ray's. If omitted, they are the same.",
-        literal(shapes.mapped(replace(_TIED_VALUE, shorthand="value"), names.FILLED_LABEL_VALUE)),
+        literal(shapes.not_null(_TIED_VALUES)),
     ),
     tolerations=kubernetes.TOLERATIONS,
 )
@@ -122,7 +150,7 @@ _GROUP = refusing(
     shapes.extended(
         kuberay.GROUP,
         select=literal(_SELECT),
-        exclude=literal(listed(replace(_SELECT, rule=_filled))),
+        exclude=literal(listed(replace(_SELECT, rule=_group_exclusion))),
         rayContainer=described(
             "The first container, whatever its name.",
             refusing(
@@ -196,6 +224,7 @@ def team_policy(kind: str) -> Shape:
 @functools.cache
 def policy(kind: str) -> Shape:
     """Return the shape of a policy whose `match.kind` is this."""
+    exclusion = replace(_MATCH, rule=functools.partial(_exclusion, kind))
     return record(
         apiVersion=required(one_of(API_VERSION)),
         kind=required(one_of(KIND)),
@@ -212,7 +241,7 @@ def policy(kind: str) -> Shape:
                 mode=described("Audit changes nothing and reports what would.", one_of("Apply", "Audit")),
                 skippable=described("Whether raypolicy.io/skip drops the defaults.", BOOLEAN),
                 match=described("Every given key must hold.", _MATCH),
-                exclude=described("Any one entry exempts.", listed(replace(_MATCH, rule=_filled))),
+                exclude=described("Any one entry exempts.", listed(exclusion)),
                 defaults=described(
                     "Fills what the author left out.", replace(_body(kind, "defaults"), section="defaults")
                 ),

@@ -52,6 +52,8 @@ class _Exporter:
             schema: Json = {"allOf": [{"$ref": f"#/definitions/{name}"}]}
         else:
             schema = self._own(shape, section)
+        if not shape.nullable:
+            schema = schema | {"not": {"type": "null"}}
         return {"description": shape.description, **schema} if shape.description else schema
 
     def _own(self, shape: Shape, section: str) -> Json:

@@ -30,6 +30,13 @@ _ATOMIC = {
     *("V1LocalObjectReference", "CoreV1ResourceClaim"),
 }
 
+# Kubernetes reads the absence of each of these as "all": every taint, peer, port, pod or namespace.
+_WIDENING = {
+    *("V1Toleration.key", "V1NetworkPolicyPeer.podSelector", "V1NetworkPolicyPeer.namespaceSelector"),
+    *("V1NetworkPolicyIngressRule.from", "V1NetworkPolicyIngressRule.ports", "V1NetworkPolicyPort.port"),
+    *("V1NetworkPolicyEgressRule.to", "V1NetworkPolicyEgressRule.ports"),
+}
+
 
 def _toleration(value: Json) -> str | None:
     exists = value.get("operator") == "Exists"
@@ -91,6 +98,8 @@ def _fields(name: str) -> shapes.Fields:
     for attribute, type_name in source.openapi_types.items():
         key = source.attribute_map[attribute]
         shape = _REFINED.get(f"{name}.{key}") or _REFINED.get(key) or _plain(type_name)
+        if f"{name}.{key}" in _WIDENING:
+            shape = shapes.not_null(shape)
         # A policy's pod spec is partial.
         fields[key] = required(shape) if key in mandatory and key != "containers" else shape
     return fields
@@ -118,7 +127,10 @@ _EXPRESSION = shapes.record(
     values=listed(text(names.LABEL_VALUE)),
 )
 LABEL_SELECTOR = replace(
-    shapes.record(matchLabels=shapes.LABELS, matchExpressions=listed(replace(_EXPRESSION, rule=_expression))),
+    shapes.record(
+        matchLabels=shapes.not_null(shapes.mapped(shapes.not_null(text(names.LABEL_VALUE)), names.LABEL_KEY)),
+        matchExpressions=shapes.not_null(listed(replace(_EXPRESSION, rule=_expression))),
+    ),
     title="V1LabelSelector",
 )
 

@@ -1,7 +1,9 @@
 """Reads policy files into one checked and compiled set."""
 
 import hashlib
+import json
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,7 +12,8 @@ from webhook.documents.reader import Document
 from webhook.policy import compiler, grammar
 from webhook.policy.model import Policy, PolicySet, Problem
 
-TEST_SUFFIXES = (".test.yaml", ".test.yml")
+_TEST_SUFFIXES = (".test.yaml", ".test.yml")
+_API_VERSION = re.compile(r"""^[^#\n]*\bapiVersion["']?\s*:\s*["']?raypolicy\.io/""", re.MULTILINE)
 
 
 class InvalidPolicies(Exception):
@@ -20,12 +23,49 @@ class InvalidPolicies(Exception):
 
 
 def files(directory: Path) -> list[Path]:
-    """Return the policy files in and below a directory, or the file itself if it is one.
-
-    Hidden entries are left out: a mounted ConfigMap holds each file a second time under `..data`.
-    """
+    """Return the policy files in and below a directory, or the file itself if it is one."""
     if directory.is_file():
         return [directory]
+    return [file for file in _walk(directory) if _has_policy_name(file)]
+
+
+def misnamed(places: Sequence[Path]) -> list[Problem]:
+    """Warn of each file that holds a policy, but that `files` passes over for its name.
+
+    It is not read anyway, because it may as well be an editor's backup or a policy that was switched off.
+    """
+    message = "holds a policy, but is not read because of its name; name it NAME.yaml, or move it away"
+    return [
+        Problem(str(file), 0, "", message)
+        for place in places
+        if place.is_dir()
+        for file in _walk(place)
+        if not _has_policy_name(file) and file not in places and _looks_like_policy(file)
+    ]
+
+
+def is_test(file: Path) -> bool:
+    return file.name.lower().endswith(_TEST_SUFFIXES)
+
+
+def _has_policy_name(file: Path) -> bool:
+    return file.suffix.lower() in reader.SUFFIXES and not is_test(file) and not file.name.startswith(".")
+
+
+def _looks_like_policy(file: Path) -> bool:
+    if file.suffix.lower() == ".md" or not file.is_file():
+        return False
+    try:
+        data = _read(file)
+    except (FileNotFoundError, PermissionError):
+        return False
+    text = data.decode(json.detect_encoding(data), "replace")
+    # An editor's swap file holds the text too, but among binary data.
+    return "\0" not in text and bool(_API_VERSION.search(text))
+
+
+def _walk(directory: Path) -> list[Path]:
+    """Return all files, but none in a hidden folder: a mounted ConfigMap repeats each under `..data`."""
     found = []
     seen = set()
     for folder, folders, names in os.walk(directory, onerror=_fail, followlinks=True):
@@ -35,13 +75,7 @@ def files(directory: Path) -> list[Path]:
             for name in folders
             if not name.startswith(".") and os.path.realpath(os.path.join(folder, name)) not in seen
         ]
-        found += [
-            Path(folder, name)
-            for name in names
-            if name.endswith(reader.SUFFIXES)
-            and not name.endswith(TEST_SUFFIXES)
-            and not name.startswith(".")
-        ]
+        found += [Path(folder, name) for name in names]
     return sorted(found)
 
 

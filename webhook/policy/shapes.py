@@ -16,6 +16,8 @@ Fields = Mapping[str, "Shape"]
 class Shape:
     type: Type
     required: bool = False
+    nullable: bool = True
+    """Whether null may stand for a field that is left out."""
     description: str = ""
 
     define: Callable[[], Fields] = dict
@@ -102,6 +104,14 @@ def at_least(minimum: int) -> Shape:
 
 def required(shape: Shape) -> Shape:
     return replace(shape, required=True)
+
+
+def not_null(shape: Shape) -> Shape:
+    """Refuse null where leaving a field out widens something.
+
+    YAML leaves a null behind when a key's last item is commented out, or a template's variable is unset.
+    """
+    return replace(shape, nullable=False)
 
 
 def literal(shape: Shape) -> Shape:

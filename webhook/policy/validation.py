@@ -119,6 +119,8 @@ class Checker:
                 yield here, f"the key must be {shape.keys.description}"
             elif inner is not None:
                 yield from self.flaws(inner, known, here, section)
+            elif not known.nullable:
+                yield here, "has no value; give it one, or remove the key"
         for key, known in shape.fields.items():
             if known.required and value.get(key) is None:
                 yield place, f"{key} is required"

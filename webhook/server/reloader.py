@@ -31,6 +31,7 @@ class PolicyReloader:
         self.current = loader.load([directory])
         self._reloads = self._failures = 0
         self._failing = False
+        self._misnamed: list[str] = []
         self._log_loaded()
         if self.current.empty_files:
             log.warning("some files hold no policy", extra={"files": self.current.empty_files})
@@ -41,6 +42,7 @@ class PolicyReloader:
         pause = POLL_SECONDS
         while True:
             await asyncio.sleep(pause)
+            await self._report_misnamed(report)
             states = await asyncio.to_thread(self._file_states)
             if states == self._seen:
                 pause = min(2 * pause, POLL_SECONDS)
@@ -62,6 +64,16 @@ class PolicyReloader:
                 self._reloads += 1
                 changed()
                 self._log_loaded()
+
+    async def _report_misnamed(self, report: Callable[[str, str], Awaitable[None]]) -> None:
+        try:
+            misnamed = list(map(str, await asyncio.to_thread(loader.misnamed, [self._directory])))
+        except OSError:
+            return  # The reload reports a directory that cannot be read.
+        known, self._misnamed = self._misnamed, misnamed
+        if new := [problem for problem in misnamed if problem not in known]:
+            log.warning("some policy files are not read", extra={"problems": new[:100]})
+            await report("PolicyFileNotRead", "\n".join(new))
 
     def _load(self, states: _FileStates) -> PolicySet | list[str] | None:
         """The new set, or its problems, or None if the files have changed again since `states`."""

@@ -29,8 +29,8 @@ def files(directory: Path) -> list[Path]:
     """Return the files of cases in and below a directory. As with policies, hidden entries do not count."""
     return sorted(
         file
-        for file in directory.rglob("*.test.y*")
-        if file.name.endswith(loader.TEST_SUFFIXES)
+        for file in directory.rglob("*")
+        if loader.is_test(file)
         and not any(part.startswith(".") for part in file.relative_to(directory).parts)
     )
 
