@@ -99,6 +99,17 @@ def settle(plane: ControlPlane) -> None:
     plane.api.delete(barrier)
 
 
+def get(metrics_port: int, path: str) -> tuple[int, str]:
+    """The status and text of a replica's probe or metrics."""
+    connection = http.client.HTTPConnection("127.0.0.1", metrics_port, timeout=10)
+    try:
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+    finally:
+        connection.close()
+
+
 class Webhook(processes.Process):
     """One `raypolicy serve`. Entering starts it and waits until it is ready; leaving ends and unregisters it.
 
@@ -155,17 +166,8 @@ class Webhook(processes.Process):
         self._registered = True
         register(self.plane, self.port, self.cert_dir / "ca.crt")
 
-    def _get(self, path: str) -> tuple[int, str]:
-        connection = http.client.HTTPConnection("127.0.0.1", self.metrics_port, timeout=10)
-        try:
-            connection.request("GET", path)
-            response = connection.getresponse()
-            return response.status, response.read().decode()
-        finally:
-            connection.close()
-
     def ready(self) -> bool:
-        return self._get("/readyz")[0] == 200
+        return get(self.metrics_port, "/readyz")[0] == 200
 
     def metrics(self) -> str:
-        return self._get("/metrics")[1]
+        return get(self.metrics_port, "/metrics")[1]
