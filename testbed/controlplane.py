@@ -14,6 +14,7 @@ import secrets
 import subprocess
 import tempfile
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
@@ -22,6 +23,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from testbed import crds, processes, programs
 from testbed.api import Api, Json
+from webhook.pki import keypairs
 
 OPT_IN = {"raypolicy.io/enabled": "true"}
 
@@ -33,6 +35,8 @@ class ControlPlane:
     """Access as a cluster admin."""
     kubeconfig: Path
     """The same, for programs."""
+    client_authority: keypairs.KeyPair
+    """The CA whose client certificates the API server accepts."""
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as self._cleanup:
@@ -82,6 +86,8 @@ class ControlPlane:
                 serialization.NoEncryption(),
             )
         )
+        self.client_authority = keypairs.authority(datetime.now(UTC))
+        (client_ca := self.directory / "client-ca.crt").write_bytes(self.client_authority.chain)
         flags = {
             "etcd-servers": etcd,
             "bind-address": "127.0.0.1",
@@ -90,6 +96,7 @@ class ControlPlane:
             "endpoint-reconciler-type": "none",
             "cert-dir": self.ca_file.parent,
             "token-auth-file": tokens,
+            "client-ca-file": client_ca,
             "authorization-mode": "RBAC",
             "service-account-issuer": "https://kubernetes.default.svc",
             "service-account-key-file": key,

@@ -1,5 +1,5 @@
-"""Everything that talks to the Kubernetes API server.
+"""Everything that talks to the Kubernetes API server. Nothing here knows about HTTP serving.
 
-Nothing here knows about HTTP serving, and nothing here imports the client library's typed APIs,
-which cost more memory than the rest of the process.
+Objects are plain dictionaries. The `kubernetes` package's typed APIs would drop unknown fields, and
+`CoreV1Api` alone adds 18 MiB.
 """

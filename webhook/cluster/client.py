@@ -1,39 +1,46 @@
 """The API server as plain dictionaries, addressed by path.
 
-The `kubernetes` package supplies configuration, credentials and transport; its models are bypassed.
+The `kubernetes` package supplies the transport and the in-cluster configuration. Its typed models are not
+used, since they drop fields that they do not know.
 """
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
+import dataclasses
 import os
+import re
+import ssl
+import tempfile
 import time
 import urllib.parse
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import aiohttp
 import msgspec
-import yaml
 from kubernetes.aio.client import rest
 from kubernetes.aio.client.configuration import Configuration
-from kubernetes.aio.config import incluster_config, kube_config
+from kubernetes.aio.config import incluster_config
 from kubernetes.aio.config.config_exception import ConfigException
+from multidict import CIMultiDict
 
+from webhook.cluster import credentials, kubeconfig, proxies
 from webhook.documents.paths import Json
 
 T = TypeVar("T")
 
 MANAGER = "raypolicy"  # The API server takes the field manager's name from the user agent.
 TIMEOUT = 30.0
-CREDENTIALS_MAX_AGE = 60.0
 WATCH_SECONDS = 300
 
 JSON = "application/json"
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 
-_CONFIG_ERRORS = (ConfigException, OSError, ValueError, TypeError, AttributeError, yaml.YAMLError)
+_CONFIG_ERRORS = (kubeconfig.ConfigError, ConfigException, OSError, ValueError, aiohttp.ClientError)
+_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
 class ApiError(Exception):
@@ -52,6 +59,14 @@ class Page(msgspec.Struct):
 
     def objects(self) -> Iterator[Json]:
         return (msgspec.json.decode(item) for item in self.items or ())
+
+
+@dataclasses.dataclass(frozen=True)
+class Written:
+    """The object as the API server stored it, or would in a dry run, and the warnings that came with it."""
+
+    object: Json
+    warnings: tuple[str, ...]
 
 
 def path(api: str, namespace: str | None = None, name: str | None = None) -> str:
@@ -82,41 +97,40 @@ def inside_cluster() -> bool:
 class Client:
     """One connection pool to one API server. Every failure is an `ApiError`."""
 
-    def __init__(
-        self, configuration: Configuration, namespace: str, authenticate: Callable[[], Awaitable[None]]
-    ) -> None:
-        self.namespace = namespace
-        self.host: str = configuration.host
-        # The library's 2 MiB buffer would let every watch run megabytes ahead of its reader.
-        configuration.client_session_kwargs = {"read_bufsize": 2**16}
-        self._configuration = configuration
-        self._transport = rest.RESTClientObject(configuration)
-        self._authenticate = authenticate
-        self._authenticated_at = time.monotonic()
+    def __init__(self, settings: kubeconfig.Settings) -> None:
+        self.namespace = settings.namespace
+        self.host = settings.cluster.server
+        self._settings = settings
+        self._credentials = credentials.Credentials(expires=0)
+        self._authenticating = asyncio.Lock()
+        # A renewed client certificate needs a new pool. Older pools stay open for the watches on them.
+        self._transports: dict[bytes, rest.RESTClientObject] = {}
 
     @classmethod
-    async def from_kubeconfig(cls, file: str | Path | None = None, context: str | None = None) -> Self:
-        """Connect as kubectl would; with no file, by `$KUBECONFIG` or `~/.kube/config`."""
-        configuration = Configuration()
+    async def from_kubeconfig(
+        cls,
+        file: str | Path | None = None,
+        context: str | None = None,
+        *,
+        as_user: str | None = None,
+        as_groups: Sequence[str] = (),
+    ) -> Self:
+        """Connect as kubectl would: by the file, `$KUBECONFIG`, `~/.kube/config` or the pod's own account."""
         with _configuring("the kubeconfig"):
-            loader = await kube_config.load_kube_config(
-                str(file) if file else None, context, configuration, persist_config=False
-            )
-            namespace = loader.current_context["context"].get("namespace") or "default"
-            return cls(configuration, namespace, lambda: loader.load_and_set(configuration))
+            files = kubeconfig.files(file)
+            in_pod = not files and not context and inside_cluster()
+            settings = _service_account() if in_pod else kubeconfig.load(files, context)
+            connection = cls(settings.impersonating(as_user, as_groups))
+        await connection._authenticate()
+        return connection
 
     @classmethod
     async def in_cluster(cls) -> Self:
         """Connect as the pod's service account."""
-        configuration = Configuration()
-
-        async def authenticate() -> None:
-            incluster_config.load_incluster_config(configuration, try_refresh_token=False)
-
         with _configuring("the service account"):
-            await authenticate()
-            namespace = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace").read_text()
-            return cls(configuration, namespace.strip(), authenticate)
+            connection = cls(_service_account())
+        await connection._authenticate()
+        return connection
 
     async def __aenter__(self) -> Self:
         return self
@@ -125,7 +139,8 @@ class Client:
         await self.close()
 
     async def close(self) -> None:
-        await self._transport.close()
+        for transport in self._transports.values():
+            await transport.close()
 
     async def read(self, path: str, *, query: Mapping[str, str] | None = None, accept: str = JSON) -> bytes:
         """The undecoded answer to a GET, for callers that want only a part of something large."""
@@ -191,6 +206,19 @@ class Client:
         """With `uid`, only that very object is deleted, and not a later one of the same name."""
         await self._write("DELETE", path, {"preconditions": {"uid": uid}} if uid else {})
 
+    async def submit(self, method: str, path: str, body: Json, *, dry_run: bool = False) -> Written:
+        """Send a POST, a PUT or a merge PATCH, for callers that want a dry run or admission's warnings."""
+        async with self._request(
+            method,
+            path,
+            query={"dryRun": "All"} if dry_run else None,
+            body=body,
+            content_type="application/merge-patch+json" if method == "PATCH" else JSON,
+        ) as response:
+            quoted = _WARNING.findall(", ".join(response.headers.getall("Warning", ())))
+            warnings = tuple(re.sub(r"\\(.)", r"\1", text) for text in quoted)
+            return Written(_decode(await response.read()), warnings)
+
     async def _write(self, method: str, path: str, body: Json, content_type: str = JSON) -> Json:
         async with self._request(method, path, body=body, content_type=content_type) as response:
             return _decode(await response.read())
@@ -208,20 +236,23 @@ class Client:
         timeout: aiohttp.ClientTimeout = aiohttp.ClientTimeout(total=TIMEOUT),  # noqa: B008 (immutable)
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         url = self.host + path + (f"?{urllib.parse.urlencode(query)}" if query else "")
-        headers = {"Accept": accept, "Content-Type": content_type, "User-Agent": MANAGER}
+        headers = CIMultiDict({"Accept": accept, "Content-Type": content_type, "User-Agent": MANAGER})
+        headers.extend(credentials.impersonation(self._settings.user))
 
-        async def send(*, max_age: float) -> aiohttp.ClientResponse:
-            sent = await self._transport.request(
-                method, url, headers | await self._credentials(max_age), body, _request_timeout=timeout
+        async def send(used: credentials.Credentials) -> aiohttp.ClientResponse:
+            if used.authorization:
+                headers["Authorization"] = used.authorization
+            sent = await self._transports[used.key_pair].request(
+                method, url, headers, body, _request_timeout=timeout
             )
             response: aiohttp.ClientResponse = sent.response
             return response
 
         try:
-            response = await send(max_age=CREDENTIALS_MAX_AGE)
+            response = await send(first := await self._authenticate())
             if response.status == 401:  # The token may have been rotated since we last read it.
                 response.release()
-                response = await send(max_age=0)
+                response = await send(await self._authenticate(refused=first))
             async with response:
                 if response.status >= 400:
                     raise ApiError(response.status, _reason(response, await response.read()))
@@ -230,13 +261,58 @@ class Client:
             reason = str(error) or "timed out"
             raise ApiError(0, f"no answer from the API server at {self.host}: {reason}") from error
 
-    async def _credentials(self, max_age: float) -> dict[str, str]:
-        if time.monotonic() - self._authenticated_at >= max_age:
-            self._authenticated_at = time.monotonic()
-            with _configuring("the credentials"):
-                await self._authenticate()
-        token = await self._configuration.get_api_key_with_prefix("BearerToken")
-        return {"Authorization": token.strip()} if token else {}
+    async def _authenticate(self, refused: credentials.Credentials | None = None) -> credentials.Credentials:
+        """Return the credentials, fetching them again if they have expired or were just refused."""
+        async with self._authenticating:
+            if self._credentials is refused or time.time() >= self._credentials.expires:
+                with _configuring("the credentials"):
+                    fresh = await credentials.fetch(self._settings)
+                    if fresh.key_pair not in self._transports:
+                        self._transports[fresh.key_pair] = _transport(self._settings.cluster, fresh.key_pair)
+                self._credentials = fresh
+            return self._credentials
+
+
+def _service_account() -> kubeconfig.Settings:
+    found = Configuration()
+    incluster_config.load_incluster_config(found, try_refresh_token=False)
+    token = Path(incluster_config.SERVICE_TOKEN_FILENAME)
+    return kubeconfig.Settings(
+        kubeconfig.Cluster(server=found.host, certificate_authority=str(found.ssl_ca_cert)),
+        kubeconfig.User(token_file=str(token)),
+        token.with_name("namespace").read_text().strip(),
+    )
+
+
+def _transport(cluster: kubeconfig.Cluster, key_pair: bytes) -> rest.RESTClientObject:
+    proxy = cluster.proxy_url or proxies.from_environment(cluster.server, os.environ)
+    if proxy and not proxy.startswith(("http://", "https://")):
+        raise kubeconfig.ConfigError(
+            "only HTTP and HTTPS proxies work; for SOCKS, connect through kubectl proxy"
+        )
+    configuration = Configuration()
+    configuration.proxy = proxy or None
+    configuration.ca_cert_data = cluster.authority().decode("ascii", "ignore") or None
+    configuration.verify_ssl = not cluster.insecure_skip_tls_verify
+    configuration.tls_server_name = cluster.tls_server_name or None
+    # Go accepts the CAs of older clusters, which lack extensions that strict checking demands.
+    configuration.disable_strict_ssl_verification = True
+    configuration.client_session_kwargs = {
+        # The library's 2 MiB buffer would let every watch run megabytes ahead of its reader.
+        "read_bufsize": 2**16,
+        # Otherwise aiohttp would choose a proxy by its own rules, and add passwords from ~/.netrc.
+        "trust_env": False,
+    }
+    transport = rest.RESTClientObject(configuration)
+    # Go trusts any certificate in the bundle, and not only a self-signed root.
+    transport.ssl_context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if key_pair:
+        # The ssl module loads keys only from files. This one is readable only by us.
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(key_pair)
+            file.flush()
+            transport.ssl_context.load_cert_chain(file.name)
+    return transport
 
 
 @contextlib.contextmanager
