@@ -15,7 +15,7 @@ from webhook.engine.facts import Environment
 from webhook.policy import json_schema, loader
 from webhook.tools import audits, fields, inputs, offline
 from webhook.workloads import clusters, parents
-from webhook.workloads.namespaces import Namespace
+from webhook.workloads.namespaces import Namespace, Snapshot
 
 ROOT = Path(__file__).parents[2]
 SCHEMA = ROOT / "docs/policy.schema.json"
@@ -154,7 +154,7 @@ def holds_for(name, preview):
 
 def previews(name, public):
     engine = Engine(loader.load([FOLDERS[name]]), Environment())
-    previewer = offline.Previewer(engine.preview, {TEAM.name: TEAM})
+    previewer = offline.Previewer(engine.preview, Snapshot({TEAM.name: TEAM}))
     return [previewer.preview(document) for document in public]
 
 

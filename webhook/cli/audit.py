@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from webhook.cli import options, terminal
+from webhook.documents.paths import Json
 from webhook.documents.reader import Document
 from webhook.engine.deciding import Engine
 from webhook.engine.facts import Environment
 from webhook.policy.model import PolicySet
 from webhook.tools import audits, inputs, offline
 from webhook.tools.audits import Finding
-from webhook.workloads.namespaces import Namespace
+from webhook.workloads.namespaces import DEFAULT_NAMESPACE, Namespace, Snapshot, is_fact
 
 if TYPE_CHECKING:
     from webhook.cli.kubeconfig import Session
@@ -79,7 +80,7 @@ def audit(
         documents = options.manifests(places, recursive=recursive)
         engine = options.offline_engine(policy_set, operator_scheduler)
         scope = None if where["all_namespaces"] else where["namespace"]
-        findings = list(_in_files(documents, inputs.namespaces(namespaces), scope, engine))
+        findings = list(_in_files(documents, inputs.facts_in(namespaces), scope, engine))
     else:
         from webhook.cli import kubeconfig  # The cluster's client is slow to import.
 
@@ -108,26 +109,30 @@ async def _live(session: "Session", policy_set: PolicySet, operator_scheduler: s
 
 
 def _in_files(
-    documents: Iterable[Document], known: dict[str, Namespace], scope: str | None, engine: Engine
+    documents: Iterable[Document], given: list[Json], scope: str | None, engine: Engine
 ) -> Iterator[Finding]:
-    stored, opted_out, progress = [], set(), terminal.Progress("cluster")
+    stored, facts, opted_out, progress = [], [], set(), terminal.Progress("cluster")
     for document in documents:
-        if inputs.is_namespace(document.value):
-            namespace = inputs.namespace(document)
+        if is_fact(document.value):
+            facts.append(fact := inputs.fact(document))
             # Only a namespace as the API server stored it is evidence of not having opted in.
-            if document.value["metadata"].get("uid") and not namespace.opted_in:
-                opted_out.add(namespace.name)
-            known.setdefault(namespace.name, namespace)
+            if (
+                fact["kind"] == "Namespace"
+                and fact["metadata"].get("uid")
+                and not Namespace.of(fact).opted_in
+            ):
+                opted_out.add(fact["metadata"]["name"])
         elif document.value["kind"] == "RayCluster" and offline.is_ours(document.value):
-            name = inputs.metadata(document).get("namespace") or scope or offline.DEFAULT_NAMESPACE
+            name = inputs.metadata(document).get("namespace") or scope or DEFAULT_NAMESPACE
             if scope in (None, name):
                 stored.append((name, offline.as_received(document, name)))
-    if unknown := sorted({name for name, _ in stored} - known.keys()):
+    snapshot = Snapshot.of([*facts, *given])
+    known = {name: snapshot.named(name) for name, _ in stored}
+    if unknown := sorted(known.keys() - snapshot.listed.keys()):
         terminal.warn(
             f"no labels are known for {terminal.count(len(unknown), 'namespace')}, such as {unknown[0]}; "
             "include them, as in: kubectl get namespaces,rayclusters -A -o yaml"
         )
-    known |= {name: inputs.named(name, known) for name in unknown}
     for name, cluster in stored:
         yield audits.examine(cluster, known[name], engine.decide, in_scope=name not in opted_out)
         progress.step()

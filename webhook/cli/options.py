@@ -61,7 +61,10 @@ namespace = click.option(
 )
 files = combine(
     click.option(
-        "--namespaces", type=MANIFESTS, metavar="FILE", help="Namespace manifests, for their labels."
+        "--namespaces",
+        type=MANIFESTS,
+        metavar="FILE",
+        help="Namespaces, with any LimitRanges, PriorityClasses and RuntimeClasses.",
     ),
     click.option("--filename", "-f", type=MANIFESTS, metavar="FILE", multiple=True, help="The same as FILE."),
     click.option("--recursive", "-R", is_flag=True, help="Read directories of manifests recursively."),

@@ -41,12 +41,12 @@ class Flags:
         previewer = Previewer(
             engine.explain if explained else engine.preview, namespaces, self.namespace, stored
         )
-        seen = set(namespaces)
+        seen = set(namespaces.listed)
         for document in documents:
             preview = previewer.preview(document, recall=explained)
             if preview.outcome and self.old and preview.operation == "CREATE":
                 terminal.warn(f"{preview.title}: not in {self.old}, so this is a CREATE")
-            if preview.outcome and namespaces and preview.namespace not in seen:
+            if preview.outcome and namespaces.listed and preview.namespace not in seen:
                 seen.add(preview.namespace)
                 terminal.warn(
                     f"namespace {preview.namespace} is not in {self.namespaces}, so it has no labels"

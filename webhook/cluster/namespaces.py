@@ -1,10 +1,11 @@
-"""The labels and annotations of namespaces: from a watch, or fetched where the watch may be behind."""
+"""Namespaces with their admission facts: from a watch, or fetched where the watch may be behind."""
 
 import asyncio
 import time
 from collections.abc import Callable
 
 from webhook.cluster import client, informers
+from webhook.cluster.admission_facts import AdmissionFacts
 from webhook.documents import names
 from webhook.documents.paths import Json
 from webhook.workloads.namespaces import Namespace
@@ -25,6 +26,15 @@ class Namespaces:
         self._fetches: dict[str, asyncio.Task[Namespace]] = {}
         self._fetched: dict[str, tuple[float, Namespace]] = {}
         self.mirror = informers.Mirror(connection, client.path(API), _if_opted_in, self._changed, page=250)
+        self.facts = AdmissionFacts(connection)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self.mirror.run())
+            group.create_task(self.facts.run())
+
+    def waiting_for(self) -> list[str]:
+        return ([] if self.mirror.synced.is_set() else ["the list of namespaces"]) + self.facts.waiting_for()
 
     def opted_in(self, name: str) -> bool:
         return name in self.mirror.items
@@ -39,7 +49,7 @@ class Namespaces:
         if namespace is None and name in self._fetched:
             expiry, fetched = self._fetched[name]
             return fetched if time.monotonic() < expiry else None
-        return namespace
+        return namespace and self.facts.completed(namespace)
 
     async def fetch(self, name: str) -> Namespace:
         if not names.DNS_LABEL.fits(name):
@@ -60,6 +70,7 @@ class Namespaces:
             namespace = self._fetched[name][1] if name in self._fetched else self.mirror.items[name]
         finally:
             del self._fetches[name]
+        namespace = self.facts.added_to(namespace)
         self._fetched.pop(name, None)
         self._fetched[name] = time.monotonic() + FETCHED_SECONDS, namespace
         if len(self._fetched) > _MAX_FETCHED:
@@ -68,6 +79,7 @@ class Namespaces:
 
     def _changed(self, name: str, before: Namespace | None) -> None:
         self._fetched.pop(name, None)
+        self.facts.forget(name)
         if before is None:
             for listener in self.listeners:
                 listener(name)

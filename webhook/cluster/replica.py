@@ -41,14 +41,14 @@ class Replica:
     ) -> None:
         self._discovery.listeners.append(lambda: discovered(self._discovery.apis, self._discovery.fields))
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._namespaces.mirror.run())
+            group.create_task(self._namespaces.run())
             group.create_task(self._discovery.run())
             group.create_task(self._election.run(self._reconciler.run))
             if self._rotator:
                 group.create_task(self._rotator.run(issued, self.report))
 
     def waiting_for(self) -> list[str]:
-        return [] if self._namespaces.mirror.synced.is_set() else ["the list of namespaces"]
+        return self._namespaces.waiting_for()
 
     def certificate_problem(self) -> str:
         return self._rotator.problem if self._rotator else ""

@@ -9,7 +9,7 @@ from prometheus_client import Metric
 from webhook.documents.paths import Json
 from webhook.engine.facts import Fields
 from webhook.pki.keypairs import KeyPair
-from webhook.workloads.namespaces import Namespace
+from webhook.workloads.namespaces import Namespace, Snapshot
 
 Discovered = Callable[[frozenset[str] | None, Mapping[str, Fields]], None]
 """Takes the installed APIs and the fields of Ray's CRDs, as in `facts.Environment`."""
@@ -43,8 +43,8 @@ class ClusterAccess(Protocol):
 class NoCluster:
     """Namespaces come from a file, and every scheduler counts as installed."""
 
-    def __init__(self, namespaces: Mapping[str, Namespace]) -> None:
-        self._namespaces = namespaces
+    def __init__(self, namespaces: Snapshot) -> None:
+        self._named = functools.lru_cache(maxsize=4096)(namespaces.named)
 
     async def run(self, discovered: Discovered, issued: Callable[[KeyPair], None]) -> None:
         discovered(None, {})
@@ -56,7 +56,7 @@ class NoCluster:
         return ""
 
     def namespace(self, name: str) -> Namespace:
-        return self._namespaces.get(name) or _unlabelled_namespace(name)
+        return self._named(name)
 
     async def fetch_namespace(self, name: str) -> Namespace:
         return self.namespace(name)
@@ -69,8 +69,3 @@ class NoCluster:
 
     def collect(self) -> Iterable[Metric]:
         return ()
-
-
-@functools.lru_cache(maxsize=4096)
-def _unlabelled_namespace(name: str) -> Namespace:
-    return Namespace.of({"metadata": {"name": name}})

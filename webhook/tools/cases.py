@@ -14,7 +14,7 @@ from webhook.policy import loader, shapes, validation
 from webhook.policy.shapes import ANY, BOOLEAN, STRING, STRINGS, record, required
 from webhook.tools import fields, inputs, offline
 from webhook.tools.offline import Decide, Preview
-from webhook.workloads.namespaces import Namespace
+from webhook.workloads.namespaces import DEFAULT_NAMESPACE, Namespace, Snapshot
 
 
 @dataclass(frozen=True)
@@ -106,8 +106,8 @@ def _preview(case: Document, decide: Decide) -> Preview:
     manifest = _manifest(case, "input")
     given = case.value.get("namespace") or {}
     given = {"name": given} if isinstance(given, str) else given
-    name = given.get("name") or inputs.metadata(manifest).get("namespace") or offline.DEFAULT_NAMESPACE
-    namespaces = {name: Namespace.of({"metadata": given | {"name": name}})}
+    name = given.get("name") or inputs.metadata(manifest).get("namespace") or DEFAULT_NAMESPACE
+    namespaces = Snapshot({name: Namespace.of({"metadata": given | {"name": name}})})
     stored = [_manifest(case, "old")] if case.value.get("old") else []
     if case.value.get("created"):
         created = offline.Previewer(decide, namespaces, name).preview(_manifest(case, "created"))

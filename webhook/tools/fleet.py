@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass
 
-from webhook.cluster import client, discovery, namespaces
+from webhook.cluster import client, discovery
 from webhook.documents.paths import Json
 from webhook.engine import gangs, records
 from webhook.tools import nodes
-from webhook.workloads import pods
+from webhook.workloads import namespaces, pods
 from webhook.workloads.namespaces import Namespace
 
 NO_RAY = "the RayCluster API is not installed"
@@ -36,17 +36,36 @@ class Summary:
     nodes: dict[nodes.State, int]
 
 
+async def snapshot(connection: client.Client, scope: str | None) -> namespaces.Snapshot:
+    """Read one namespace or all, with the LimitRanges and classes that the user may list."""
+    path = namespaces.APIS["Namespace"]
+    if scope is None:
+        found = {"Namespace": [each async for each in connection.list(client.path(path), limit=500)]}
+    else:
+        found = {"Namespace": [await connection.get(client.path(path, name=scope))]}
+    for kind, within in (("LimitRange", scope), ("PriorityClass", None), ("RuntimeClass", None)):
+        try:
+            listing = connection.list(client.path(namespaces.APIS[kind], within), limit=500)
+            found[kind] = [each async for each in listing]
+        except client.ApiError as error:
+            if error.status != 403:
+                raise
+    # The items of a built-in list do not say what they are.
+    manifests = (
+        each | {"apiVersion": namespaces.APIS[kind].rpartition("/")[0], "kind": kind}
+        for kind, items in found.items()
+        for each in items
+    )
+    return namespaces.Snapshot.of(manifests, complete=found)
+
+
 async def clusters(connection: client.Client, scope: str | None) -> AsyncIterator[tuple[Json, Namespace]]:
     """Yield each RayCluster, in one namespace or in all, with its namespace."""
-    if scope is None:
-        manifests = [each async for each in connection.list(client.path(namespaces.API), limit=500)]
-    else:
-        manifests = [await connection.get(client.path(namespaces.API, name=scope))]
-    known = {namespace.name: namespace for namespace in map(Namespace.of, manifests)}
+    known = dict((await snapshot(connection, scope)).listed)
     async for cluster in connection.list(client.path(discovery.CLUSTERS, scope)):
         name = cluster["metadata"]["namespace"]
         if name not in known:
-            known[name] = Namespace.of(await connection.get(client.path(namespaces.API, name=name)))
+            known |= (await snapshot(connection, name)).listed
         yield cluster, known[name]
 
 

@@ -1,17 +1,18 @@
 """Manifests from files, directories and standard input."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from webhook.documents import paths, reader
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document, ReadError
 from webhook.policy import shapes, validation
-from webhook.workloads.namespaces import Namespace
+from webhook.workloads.namespaces import Snapshot, is_fact
 
 STANDARD_INPUT = "-"
 
+_EXPORT = "kubectl get namespaces,limitranges,priorityclasses,runtimeclasses -A -o yaml"
 _TEXTS = shapes.mapped(shapes.STRING)
 _ENVELOPE = shapes.record(
     metadata=shapes.record(
@@ -22,6 +23,22 @@ _ENVELOPE = shapes.record(
         annotations=_TEXTS,
     )
 )
+_AMOUNTS = shapes.mapped(shapes.QUANTITY)
+_LIMITS = shapes.record(
+    type=shapes.STRING,
+    **dict.fromkeys(("min", "max", "default", "defaultRequest", "maxLimitRequestRatio"), _AMOUNTS),
+)
+_FACTS = {
+    "Namespace": shapes.ANY,
+    "LimitRange": shapes.record(spec=shapes.record(limits=shapes.listed(_LIMITS))),
+    "PriorityClass": shapes.record(
+        value=shapes.INTEGER, globalDefault=shapes.BOOLEAN, preemptionPolicy=shapes.STRING
+    ),
+    "RuntimeClass": shapes.record(
+        overhead=shapes.record(podFixed=_AMOUNTS),
+        scheduling=shapes.record(nodeSelector=_TEXTS, tolerations=shapes.listed(shapes.record())),
+    ),
+}
 
 
 def manifests(places: Iterable[str | Path], *, recursive: bool = False) -> Iterator[Document]:
@@ -36,29 +53,27 @@ def documents(places: Iterable[str | Path], *, recursive: bool = False) -> Itera
             yield from reader.stream(data, name)
 
 
-def namespaces(file: str | Path | None) -> dict[str, Namespace]:
-    """Read the Namespace manifests in a `--namespaces` file, by name."""
+def namespaces(file: str | Path | None) -> Snapshot:
+    """Read a `--namespaces` file: Namespaces, and any LimitRanges, PriorityClasses and RuntimeClasses."""
+    return Snapshot.of(facts_in(file))
+
+
+def facts_in(file: str | Path | None) -> list[Json]:
     if file is None:
-        return {}
-    found = [namespace(document) for document in manifests([file]) if is_namespace(document.value)]
+        return []
+    found = [fact(document) for document in manifests([file]) if is_fact(document.value)]
     if not found:
-        raise ReadError(str(file), 1, "holds no Namespace; make one with: kubectl get namespaces -o yaml")
-    return {each.name: each for each in found}
+        raise ReadError(str(file), 1, f"holds no Namespace; make one with: {_EXPORT}")
+    return found
 
 
-def is_namespace(manifest: Json) -> bool:
-    return (manifest["apiVersion"], manifest["kind"]) == ("v1", "Namespace")
-
-
-def namespace(document: Document) -> Namespace:
+def fact(document: Document) -> Json:
+    """Return the manifest of a Namespace or of what admission reads, once its values have the right types."""
     if not metadata(document).get("name"):
         raise ReadError(document.file, document.line(["metadata"]), "metadata.name is required")
-    return Namespace.of(document.value)
-
-
-def named(name: str, known: Mapping[str, Namespace]) -> Namespace:
-    """Return a known namespace, or else one with only the label that the API server gives to all."""
-    return known.get(name) or Namespace.of({"metadata": {"name": name}})
+    check(document, _FACTS[document.value["kind"]])
+    manifest: Json = document.value
+    return manifest
 
 
 def metadata(document: Document) -> Json:

@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 import jsonpatch
@@ -16,9 +16,7 @@ from webhook.engine.facts import Request
 from webhook.engine.outcomes import Outcome
 from webhook.policy import kuberay, validation
 from webhook.tools import inputs
-from webhook.workloads.namespaces import Namespace
-
-DEFAULT_NAMESPACE = "default"
+from webhook.workloads.namespaces import DEFAULT_NAMESPACE, Snapshot
 
 _RAY_KINDS = {kind.lower() for kind in kuberay.OBJECTS if kind != "Pod"}
 
@@ -66,12 +64,12 @@ class Previewer:
     def __init__(
         self,
         decide: Decide,
-        namespaces: Mapping[str, Namespace],
+        namespaces: Snapshot,
         namespace: str | None = None,
         stored: Iterable[Document] = (),
     ) -> None:
         self._decide = decide
-        self._namespaces = dict(namespaces)
+        self._named = cache(namespaces.named)
         self._namespace = namespace
         self._stored = {self._identity(each): each for each in stored if is_ours(each.value)}
 
@@ -83,7 +81,7 @@ class Previewer:
         if self._namespace not in (None, name):
             message = f"this object is in namespace {name}, but the namespace given is {self._namespace}"
             raise ReadError(document.file, document.line(["metadata", "namespace"]), message)
-        namespace = self._namespaces[name] = inputs.named(name, self._namespaces)
+        namespace = self._named(name)
         stored = self._stored.get(identity)
         old = as_received(stored, name) if stored else None
         new = as_received(document, name)

@@ -13,7 +13,7 @@ from webhook.workloads.limit_ranges import LimitRange
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 OPT_IN_LABEL = "raypolicy.io/enabled"
-DEFAULT = "default"
+DEFAULT_NAMESPACE = "default"
 
 APIS = {
     "Namespace": "v1/namespaces",
@@ -64,40 +64,39 @@ class Snapshot:
     listed: Mapping[str, Namespace] = field(default_factory=dict)
     classes: Classes = _UNKNOWN
 
+    @classmethod
+    def of(cls, manifests: Iterable[Json], *, complete: Iterable[str] = ()) -> Self:
+        """Read Namespaces, LimitRanges, PriorityClasses and RuntimeClasses, passing over other kinds.
+
+        A class counts as missing only if the manifests hold others of its kind, or if that kind is named as
+        `complete`.
+        """
+        found: dict[str, list[Json]] = {kind: [] for kind in complete}
+        for manifest in filter(is_fact, manifests):
+            found.setdefault(manifest["kind"], []).append(manifest)
+        priorities = {
+            each["metadata"]["name"]: PriorityClass.of(each) for each in found.get("PriorityClass", ())
+        }
+        runtimes = {each["metadata"]["name"]: RuntimeClass.of(each) for each in found.get("RuntimeClass", ())}
+        known = Classes(
+            classes.BUILT_IN | priorities if "PriorityClass" in found else None,
+            runtimes if "RuntimeClass" in found else None,
+        )
+        ranges: dict[str, list[LimitRange]] = {}
+        for manifest in found.get("LimitRange", ()):
+            name = manifest["metadata"].get("namespace") or DEFAULT_NAMESPACE
+            ranges.setdefault(name, []).append(LimitRange.of(manifest))
+        listed = (*map(_bare, ranges), *map(Namespace.of, found.get("Namespace", ())))
+        return cls({each.name: each.under(ranges.get(each.name, ()), known) for each in listed}, known)
+
     def named(self, name: str) -> Namespace:
         """Return a listed namespace, or else one with only the label that the API server gives to all."""
         return self.listed.get(name) or _bare(name).under((), self.classes)
 
 
 def is_fact(manifest: Json) -> bool:
-    """Whether `read` has a use for a manifest."""
-    return APIS.get(manifest["kind"], "").rpartition("/")[0] == manifest["apiVersion"]
-
-
-def read(manifests: Iterable[Json], *, complete: Iterable[str] = ()) -> Snapshot:
-    """Read Namespaces, LimitRanges, PriorityClasses and RuntimeClasses, passing over other kinds.
-
-    A class counts as missing only if the manifests hold others of its kind, or that kind is named as
-    `complete`.
-    """
-    found: dict[str, list[Json]] = {kind: [] for kind in complete}
-    for manifest in filter(is_fact, manifests):
-        found.setdefault(manifest["kind"], []).append(manifest)
-    priorities = {each["metadata"]["name"]: PriorityClass.of(each) for each in found.get("PriorityClass", ())}
-    runtimes = {each["metadata"]["name"]: RuntimeClass.of(each) for each in found.get("RuntimeClass", ())}
-    known = Classes(
-        classes.BUILT_IN | priorities if "PriorityClass" in found else None,
-        runtimes if "RuntimeClass" in found else None,
-    )
-    ranges: dict[str, list[LimitRange]] = {}
-    for manifest in found.get("LimitRange", ()):
-        ranges.setdefault(manifest["metadata"].get("namespace") or DEFAULT, []).append(
-            LimitRange.of(manifest)
-        )
-    listed = {
-        each.name: each for each in (*map(_bare, ranges), *map(Namespace.of, found.get("Namespace", ())))
-    }
-    return Snapshot({name: each.under(ranges.get(name, ()), known) for name, each in listed.items()}, known)
+    """Whether a `Snapshot` has a use for a manifest."""
+    return bool(APIS.get(manifest["kind"], "").rpartition("/")[0] == manifest["apiVersion"])
 
 
 def _bare(name: str) -> Namespace:

@@ -157,7 +157,7 @@ def _selinux(pod: _Pod) -> Iterator[Path]:
                 yield path
 
 
-def _allows(since: Mapping[str, int], value: str | None, pod: _Pod) -> bool:
+def _allows(since: Mapping[str, int], value: str, pod: _Pod) -> bool:
     return value in since and since[value] <= pod.minor
 
 
@@ -212,7 +212,7 @@ _BASELINE = (
     _Check(0, "forbids an unmasked /proc", lambda pod: iter(()) if pod.in_user_namespace else _unmasked(pod)),
     _Check(0, "forbids this sysctl",
            lambda pod: (path for path, sysctl in pod.listed("securityContext", "sysctls")
-                        if not _allows(_SYSCTLS, sysctl.get("name"), pod))),
+                        if not _allows(_SYSCTLS, sysctl.get("name") or "", pod))),
 )
 _RESTRICTED = (
     _Check(0, "forbids this type of volume", _other_volumes),

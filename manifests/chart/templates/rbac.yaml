@@ -15,6 +15,16 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
+  # To leave out what the API server would refuse in a pod, and to size gangs as it will size their pods.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
   # Gangs are sized from their clusters.
   - apiGroups: [ray.io]
     resources: [rayclusters]
@@ -24,7 +34,7 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [rayclusters.ray.io, rayjobs.ray.io]
     verbs: [get]
-  - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
+  - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io, scheduling.k8s.io]
     resources: [podgroups]
     verbs: [get, list, watch, create, update, patch, delete]
   # To report a queue that does not exist.
