@@ -68,7 +68,7 @@ def test_an_exclusion_must_say_what_it_exempts(entry):
         ("exclude: [{rayVersion: ''}]", "must be a version range"),
         ("match: {rayVersion: ' , '}", "must be a version range"),
         ("match: {namespaces: ['']}", "must be at least one character"),
-        ("match: {conditions: ['']}", "invalid CEL"),
+        ("match: {conditions: ['']}", "is empty"),
         ("match: {selector: {matchLabels: null}}", NO_VALUE),
         ("match: {selector: {matchLabels: {team: null}}}", NO_VALUE),
         ("match: {namespaceSelector: {matchExpressions: null}}", NO_VALUE),

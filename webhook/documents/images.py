@@ -29,5 +29,11 @@ def under(image: str, prefix: str) -> bool:
     return image.startswith(prefix) and (prefix[-1] in "/:@" or image[len(prefix) :][:1] in "/:@")
 
 
+def is_registry(text: str) -> bool:
+    """Whether text names a registry alone, such as `registry.example.com:5000`."""
+    host, _, port = text.partition(":")
+    return "/" not in text and _is_host(host) and (not port or port.isdigit())
+
+
 def _is_host(part: str) -> bool:
     return "." in part or ":" in part or part == "localhost"

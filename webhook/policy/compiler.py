@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from msgspec.structs import replace
-from packaging.specifiers import SpecifierSet
 
-from webhook.documents import images, paths, selectors
+from webhook.documents import images, paths
 from webhook.documents.paths import Json, Path
 from webhook.documents.reader import Document
-from webhook.policy import grammar, model, shapes, substitution, validation
-from webhook.policy.conditions import Condition, ConditionError
+from webhook.policy import cel, criteria, grammar, model, requirements, shapes, substitution, validation
 from webhook.policy.matchers import Globs, Match, Select
 from webhook.policy.model import (
     EVERY_CONTAINER,
@@ -26,6 +24,7 @@ from webhook.policy.model import (
     Setting,
     Tie,
 )
+from webhook.policy.requirements import Requirements
 from webhook.policy.shapes import Shape
 from webhook.policy.validation import Flaw, Place
 from webhook.schedulers import registry
@@ -78,6 +77,11 @@ class Compiler:
         self._spec: Json = document.value["spec"]
         self._priority: int = self._spec.get("priority") or 0
         self._order = itertools.count()
+        self._audit = self._spec.get("mode") == "Audit"
+        budget = cel.TEAM_BUDGET if self._id.namespace else cel.PLATFORM_BUDGET
+        self._budget = budget.advisory if self._audit else budget
+        self._advisory_budget = budget.advisory
+        self._cel_expressions = 0
 
     def policy(self) -> Policy:
         excluded = [
@@ -92,12 +96,17 @@ class Compiler:
             file=self._document.file,
             line=self._document.line(("metadata", "name")),
             priority=self._priority,
-            audit=self._spec.get("mode") == "Audit",
+            audit=self._audit,
             skippable=self._spec.get("skippable") is not False,
             match=self._confined(self._match(self._spec.get("match") or {}, ("spec", "match"))),
             exclude=tuple(excluded),
             defaults=self._body("defaults"),
             enforce=self._body("enforce"),
+            require=self._requirements("require", self._budget),
+            warn=self._requirements("warn", self._advisory_budget),
+            description=" ".join((self._spec.get("description") or "").split()),
+            contact=" ".join((self._spec.get("contact") or "").split()),
+            cel_expressions=self._cel_expressions,
         )
 
     def _confined(self, match: Match) -> Match:
@@ -110,22 +119,22 @@ class Compiler:
         return dataclasses.replace(match, namespaces=Globs.of([own]))
 
     def _match(self, block: Json, place: Place) -> Match:
-        conditions = []
-        for index, text in enumerate(block.get("conditions") or ()):
-            try:
-                conditions.append(Condition(text))
-            except ConditionError as error:
-                self.flaws.append(((*place, "conditions", index), str(error)))
-        owners = tuple(block.get("owners") or ())
-        return Match(
-            namespaces=Globs.of(block.get("namespaces")),
-            namespace_selector=selectors.parse(block.get("namespaceSelector") or {}),
-            selector=selectors.parse(block.get("selector") or {}),
-            owners=owners,
-            skips_ray_pods=self._kind == "Pod" and place[-1] == "match" and not owners,
-            ray_version=SpecifierSet(block["rayVersion"]) if block.get("rayVersion") else None,
-            conditions=tuple(conditions),
+        binding = bool(self._spec.get("enforce") or self._spec.get("require"))
+        budget = self._budget if binding or self._spec.get("defaults") else self._advisory_budget
+        match, flaws = criteria.compile_match(block, place, self._kind, budget, binding=binding)
+        self.flaws += flaws
+        self._cel_expressions += len(match.conditions)
+        skips_ray_pods = self._kind == "Pod" and place[-1] == "match" and not match.owners
+        return dataclasses.replace(match, skips_ray_pods=skips_ray_pods)
+
+    def _requirements(self, section: str, budget: cel.Budget) -> Requirements:
+        place: Place = ("spec", section)
+        compiled, flaws = requirements.compile_requirements(
+            self._spec.get(section) or {}, place, self._kind, budget
         )
+        self.flaws += flaws
+        self._cel_expressions += len(compiled.rules)
+        return dataclasses.replace(compiled, source=f"{self._document.file}:{self._document.line(place)}")
 
     def _body(self, section: str) -> Body:
         place: Place = ("spec", section)

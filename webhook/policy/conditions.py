@@ -1,46 +1,46 @@
-"""CEL conditions. The library is imported only when a policy has one."""
+"""CEL that gives true or false: the conditions of a `match`, and the rules of `require` and `warn`."""
 
-import functools
-import importlib
 from collections.abc import Mapping
 from typing import Any
 
-_VARIABLES = ("object", "namespaceObject", "request")
-_EXTENSIONS = ("Strings", "Optional", "Lists", "Math", "Bindings")
+from webhook.policy import cel
+
+_COMMON_VARIABLES = ("object", "namespaceObject", "request")
+
+# The API server lets these change without calling us, so that scaling works while we are down.
+_SCALE_FIELDS = ("replicas", "scaleStrategy", "suspend")
 
 
 class ConditionError(Exception):
-    """A condition does not compile, or cannot be evaluated for this object."""
+    """A condition cannot be evaluated for this object."""
 
 
-class Condition:
-    def __init__(self, text: str) -> None:
-        self.text = text
-        try:
-            self._program = _environment().compile(text)
-        except RuntimeError as error:
-            reason = str(error).splitlines()[0].removeprefix("INVALID_ARGUMENT: ERROR: <input>:")
-            raise ConditionError(f"invalid CEL at {reason}") from None
-        if (result := self._program.return_type().name()) not in ("BOOL", "DYN"):
-            raise ConditionError(f"must give true or false, not {result.lower()}")
-
-    def holds(self, variables: Mapping[str, Any]) -> bool:
-        try:
-            result = self._program.eval(data=variables)
-            value = result.value()
-        except RuntimeError as error:
-            raise ConditionError(f"condition {self.text!r} failed: {error}") from None
-        if not isinstance(value, bool):
-            reason = value if result.type().name() == "ERROR" else "it gave neither true nor false"
-            raise ConditionError(f"condition {self.text!r} failed: {reason}")
-        return value
+def variables_of(kind: str) -> tuple[str, ...]:
+    """Return the names that an expression may use in a policy for this kind."""
+    return _COMMON_VARIABLES if kind == "Pod" else (*_COMMON_VARIABLES, "ray")
 
 
-@functools.cache
-def _environment() -> Any:
-    cel = importlib.import_module("cel_expr_python.cel")
-    extensions = [
-        getattr(importlib.import_module(f"cel_expr_python.ext.ext_{name.lower()}"), f"Ext{name}")()
-        for name in _EXTENSIONS
-    ]
-    return cel.NewEnv(variables=dict.fromkeys(_VARIABLES, cel.Type.DYN), extensions=extensions)
+def compile_check(text: str, kind: str, budget: cel.Budget, *, binding: bool) -> cel.Expression:
+    """Compile a condition or a rule. A binding one decides whether a limit holds. Raises CelError."""
+    expression = cel.Expression(text, variables_of(kind), budget)
+    if expression.result_type not in ("bool", "dyn"):
+        raise cel.CelError(f"must give true or false, not {expression.result_type}")
+    if binding:
+        refuse_scale_fields(expression)
+    return expression
+
+
+def refuse_scale_fields(expression: cel.Expression) -> None:
+    for path in expression.paths:
+        if path[-1] in _SCALE_FIELDS and path[0] in ("object", "") and "metadata" not in path:
+            raise cel.CelError(
+                f"reads {path[-1]}, which can change without a call to the webhook, so this would not hold; "
+                "read maxReplicas instead, or cap the whole cluster with require.totals"
+            )
+
+
+def holds(condition: cel.Expression, variables: Mapping[str, Any], meter: cel.Meter) -> bool:
+    try:
+        return condition.holds(variables, meter)
+    except cel.CelError as error:
+        raise ConditionError(f"condition {condition.text!r} failed: {error}") from None

@@ -3,11 +3,9 @@
 import functools
 from dataclasses import replace
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
 from webhook.documents import names, selectors
 from webhook.documents.paths import Json
-from webhook.policy import kuberay, kubernetes, shapes
+from webhook.policy import criteria, kuberay, kubernetes, requirements, shapes
 from webhook.policy.shapes import (
     BOOLEAN,
     STRING,
@@ -27,39 +25,13 @@ from webhook.schedulers.contract import Scheduler
 API_VERSION = "raypolicy.io/v1"
 KIND = "RayPolicy"
 TEAM_KIND = "NamespacedRayPolicy"
-TARGETS = ("RayCluster", "Pod", "RayJob")
+TARGETS = criteria.TARGETS
 
-_OWNERS = ("RayCluster", "RayJob", "RayService", "RayCronJob", "Job", "None")
 NEVER_FIRES = "the API server fills this in before admission, so a default would never apply; use enforce"
 _SUSPEND = {"suspend": "no policy suspends or resumes; use kueue to queue a workload"}
 _EXEMPTS_ALL = "is empty, so it would exempt everything; say what it exempts, or remove the entry"
+_LONGEST_PROSE = 1024
 _IN_GROUPS = "put the fields of head and worker groups under groups"
-
-
-def _versions(specifier: str) -> str | None:
-    try:
-        clauses = len(SpecifierSet(specifier))
-    except InvalidSpecifier:
-        clauses = 0
-    return None if clauses else 'must be a version range such as ">=2.51,!=2.55.*"'
-
-
-def _owner(kind: str) -> str | None:
-    meant = [owner for owner in _OWNERS if owner != kind and owner.lower() == kind.lower()]
-    return f"did you mean {meant[0]}?" if meant else None
-
-
-def _filled(value: object) -> str | None:
-    return None if value else "is empty; fill it in or leave it out"
-
-
-def _some(item: Shape) -> Shape:
-    return replace(listed(replace(item, format=item.format or names.NOT_EMPTY)), rule=_filled)
-
-
-def _criteria(**fields: Shape) -> Shape:
-    """Return the shape of a block that picks objects or groups, and picks more with each key left out."""
-    return record(**{key: shapes.not_null(shape) for key, shape in fields.items()})
 
 
 def _exclusion(kind: str, entry: Json) -> str | None:
@@ -101,20 +73,16 @@ def _scheduler(block: Json) -> str | None:
     return None
 
 
-_MATCH = _criteria(
-    kind=described("The kind of object. The default is RayCluster.", one_of(*TARGETS)),
-    namespaces=described("Namespace names, as globs.", _some(STRING)),
-    namespaceSelector=described("Selects by the namespace's labels.", kubernetes.LABEL_SELECTOR),
-    selector=described("Selects by the object's labels.", kubernetes.LABEL_SELECTOR),
-    owners=described("Kinds of the controlling owner, or None.", _some(replace(STRING, rule=_owner))),
-    rayVersion=described("A PEP 440 range. An unknown version is in none.", replace(STRING, rule=_versions)),
-    conditions=described("CEL over object, namespaceObject and request.", listed(STRING)),
-)
-_SELECT = _criteria(
+def _prose(value: str) -> str | None:
+    return f"is longer than {_LONGEST_PROSE} characters" if len(value) > _LONGEST_PROSE else None
+
+
+PROSE = replace(text(names.NOT_EMPTY), rule=_prose)
+_SELECT = criteria.block(
     role=one_of("head", "worker"),
-    names=described("Group names, as globs. The head's is headgroup.", _some(STRING)),
-    resources=described("The group asks for more than zero of any of these.", _some(STRING)),
-    nodeLabels=described("Its node selector or required affinity names any of these.", _some(STRING)),
+    names=described("Group names, as globs. The head's is headgroup.", criteria.some(STRING)),
+    resources=described("The group asks for more than zero of any of these.", criteria.some(STRING)),
+    nodeLabels=described("Its node selector or required affinity names any of these.", criteria.some(STRING)),
     autoscaling=described("Whether autoscaling ends up on.", BOOLEAN),
 )
 _SCHEDULER = replace(
@@ -131,7 +99,7 @@ _KUEUE = record(queue=text(names.LABELLED_NAME), priorityClass=text(names.LABELL
 _TIED_VALUE = record(value=required(text(names.LABEL_VALUE)), tolerations=kubernetes.TOLERATIONS)
 _TIED_VALUES = replace(
     shapes.mapped(shapes.not_null(replace(_TIED_VALUE, shorthand="value")), names.FILLED_LABEL_VALUE),
-    rule=_filled,
+    rule=criteria.filled,
 )
 _TIE = record(
     rayLabel=literal(required(text(names.LABEL_KEY))),
@@ -165,6 +133,19 @@ _GROUP = refusing(
         **_SUSPEND,
     },
 )
+_PARENT_SPECS = {
+    "RayService": refusing(
+        kuberay.SERVICE_SPEC,
+        {
+            "rayClusterConfig": "a RayCluster policy covers it; narrow that with match.owners: [RayService]",
+            **_SUSPEND,
+        },
+    ),
+    "RayCronJob": refusing(
+        kuberay.CRON_JOB_SPEC,
+        {"jobTemplate": "a RayJob policy covers it; narrow that with match.owners: [RayCronJob]", **_SUSPEND},
+    ),
+}
 
 
 def _body(kind: str, section: str) -> Shape:
@@ -180,6 +161,14 @@ def _body(kind: str, section: str) -> Shape:
         body = refusing(
             record(metadata=shapes.METADATA, spec=spec),
             dict.fromkeys(("scheduler", "kueue", "groups", "labelSelectors"), embedded),
+        )
+    elif kind in _PARENT_SPECS:
+        return refusing(
+            record(metadata=shapes.METADATA, spec=_PARENT_SPECS[kind]),
+            dict.fromkeys(
+                ("scheduler", "kueue", "groups", "labelSelectors", "imageMirrors"),
+                f"a {kind} policy sets only its own fields; a RayCluster policy covers its clusters",
+            ),
         )
     elif kind == "Pod":
         filled_in = ("restartPolicy", "dnsPolicy", "terminationGracePeriodSeconds", "enableServiceLinks")
@@ -224,7 +213,7 @@ def team_policy(kind: str) -> Shape:
 @functools.cache
 def policy(kind: str) -> Shape:
     """Return the shape of a policy whose `match.kind` is this."""
-    exclusion = replace(_MATCH, rule=functools.partial(_exclusion, kind))
+    exclusion = replace(criteria.MATCH, rule=functools.partial(_exclusion, kind))
     return record(
         apiVersion=required(one_of(API_VERSION)),
         kind=required(one_of(KIND)),
@@ -235,12 +224,14 @@ def policy(kind: str) -> Shape:
         ),
         spec=required(
             record(
+                description=described("What the policy is for. Denials quote it.", PROSE),
+                contact=described("Whom to ask about it. Denials quote it.", PROSE),
                 priority=described(
                     "Per field, the higher priority wins, then the later name.", shapes.INTEGER
                 ),
                 mode=described("Audit changes nothing and reports what would.", one_of("Apply", "Audit")),
                 skippable=described("Whether raypolicy.io/skip drops the defaults.", BOOLEAN),
-                match=described("Every given key must hold.", _MATCH),
+                match=described("Every given key must hold.", criteria.MATCH),
                 exclude=described("Any one entry exempts.", listed(exclusion)),
                 defaults=described(
                     "Fills what the author left out.", replace(_body(kind, "defaults"), section="defaults")
@@ -248,6 +239,8 @@ def policy(kind: str) -> Shape:
                 enforce=described(
                     "Overrides the author.", replace(_body(kind, "enforce"), section="enforce")
                 ),
+                require=described("Denies an object that does not meet it.", requirements.SHAPE),
+                warn=described("Warns about an object that does not meet it.", requirements.SHAPE),
             )
         ),
     )

@@ -1,7 +1,7 @@
 """The JSON Schema of a policy file, from the same shapes that validation reads."""
 
 from webhook.documents.paths import Json
-from webhook.policy import grammar, validation
+from webhook.policy import exceptions, grammar, validation
 from webhook.policy.shapes import Shape
 
 _SUBSTITUTION = {"type": "string", "pattern": r"\$\{"}
@@ -21,6 +21,8 @@ def json_schema() -> Json:
         if kind != "RayCluster":
             wanted = _requiring(("spec", "match", "kind"), {"const": kind})
             policy = {"if": wanted, "then": exporter.schema(grammar.policy(kind), "literal"), "else": policy}
+    is_exception = _requiring(("kind",), {"const": exceptions.KIND})
+    policy = {"if": is_exception, "then": exporter.schema(exceptions.SHAPE, "literal"), "else": policy}
     items = {"type": "array", "items": {"$ref": "#/definitions/policy"}}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",

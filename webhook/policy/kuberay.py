@@ -131,7 +131,7 @@ def _deletion_strategy(strategy: Json) -> str | None:
     return None
 
 
-def _runtime_env(text: str) -> str | None:
+def _yaml_map(text: str) -> str | None:
     try:
         return None if isinstance(yaml.safe_load(text), dict | None) else "must be a YAML map"
     except (yaml.YAMLError, RecursionError):
@@ -160,11 +160,48 @@ JOB_SPEC = record(
     jobId=STRING,
     managedBy=_MANAGED_BY,
     metadata=mapped(STRING),
-    runtimeEnvYAML=replace(STRING, rule=_runtime_env),
+    runtimeEnvYAML=replace(STRING, rule=_yaml_map),
     submissionMode=one_of("K8sJobMode", "HTTPMode", "InteractiveMode", "SidecarMode"),
     submitterConfig=record(backoffLimit=at_least(0)),
     submitterPodTemplate=POD_TEMPLATE,
 )
+
+_PERCENT = replace(at_least(0), maximum=100)
+
+
+def _service_upgrade(strategy: Json) -> str | None:
+    options = strategy.get("clusterUpgradeOptions") or {}
+    if strategy.get("type") == "NewClusterWithIncrementalUpgrade" and not options:
+        return "NewClusterWithIncrementalUpgrade needs clusterUpgradeOptions"
+    step, surge = options.get("stepSizePercent"), options.get("maxSurgePercent")
+    if isinstance(step, int) and isinstance(surge, int) and step > surge:
+        return "stepSizePercent must not be above maxSurgePercent"
+    return None
+
+
+SERVICE_SPEC = record(
+    deploymentUnhealthySecondThreshold=shapes.INTEGER,
+    serviceUnhealthySecondThreshold=shapes.INTEGER,
+    excludeHeadPodFromServeSvc=BOOLEAN,
+    managedBy=_MANAGED_BY,
+    rayClusterDeletionDelaySeconds=at_least(0),
+    serveConfigV2=replace(STRING, rule=_yaml_map),
+    serveService=model("V1Service"),
+    upgradeStrategy=replace(
+        record(
+            type=one_of("NewCluster", "NewClusterWithIncrementalUpgrade", "None"),
+            clusterUpgradeOptions=record(
+                gatewayClassName=required(shapes.text(names.DNS_SUBDOMAIN)),
+                intervalSeconds=required(at_least(1)),
+                stepSizePercent=required(_PERCENT),
+                maxSurgePercent=_PERCENT,
+            ),
+        ),
+        atomic=True,
+        rule=_service_upgrade,
+    ),
+)
+CRON_JOB_SPEC = record(schedule=shapes.text(names.NOT_EMPTY), timeZone=shapes.text(names.NOT_EMPTY))
 
 # Whole objects, as their authors write them.
 _HEAD = shapes.extended(GROUP, suspend=BOOLEAN)
@@ -187,8 +224,8 @@ OBJECTS = {
     for kind, spec in {
         "RayCluster": _WHOLE_CLUSTER_SPEC,
         "RayJob": _WHOLE_JOB_SPEC,
-        "RayService": record(rayClusterConfig=_WHOLE_CLUSTER_SPEC),
-        "RayCronJob": record(jobTemplate=_WHOLE_JOB_SPEC),
+        "RayService": shapes.extended(SERVICE_SPEC, suspend=BOOLEAN, rayClusterConfig=_WHOLE_CLUSTER_SPEC),
+        "RayCronJob": shapes.extended(CRON_JOB_SPEC, suspend=BOOLEAN, jobTemplate=_WHOLE_JOB_SPEC),
         "Pod": POD_SPEC,
     }.items()
 }

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from webhook.documents import paths, selectors
 from webhook.documents.paths import Path
-from webhook.policy import substitution
+from webhook.policy import substitution, validation
 from webhook.policy.matchers import Globs, Match, Select
 from webhook.policy.model import Body, Bound, Mirror, Policy, PolicySet, Problem, Setting
 
@@ -28,12 +28,15 @@ def lint(policy_set: PolicySet) -> list[Problem]:
     problems = [Problem(file, 0, "", "this file holds no policy") for file in policy_set.empty_files]
     problems += (problem for policy in policies for problem in _alone(policy))
     problems += _conflicts(policies)
+    problems += _idle_exceptions(policy_set)
     return sorted(set(problems))
 
 
 def _alone(policy: Policy) -> Iterator[Problem]:
-    if not (policy.defaults or policy.enforce):
-        yield Problem(policy.file, policy.line, "spec", "the policy has neither defaults nor enforce")
+    if not (policy.defaults or policy.enforce or policy.require or policy.warn):
+        yield Problem(
+            policy.file, policy.line, "spec", "the policy has no defaults, enforce, require or warn"
+        )
     ray_labels = [n.key for n in policy.match.selector if n.key.startswith("ray.io/") and not n.admits(None)]
     if policy.match.skips_ray_pods and set(ray_labels).difference(_HELPERS_LABELS):
         message = (
@@ -49,6 +52,19 @@ def _alone(policy: Policy) -> Iterator[Problem]:
                     setting, start, f"KubeRay refuses this unless its operator has the {gate} feature gate"
                 )
                 break
+
+
+def _idle_exceptions(policy_set: PolicySet) -> Iterator[Problem]:
+    """Find the names in exceptions that exempt from nothing. They may yet name a policy in the cluster."""
+    kinds = {policy.name: policy.kind for policy in policy_set.policies}
+    for exception in policy_set.exceptions:
+        for name in exception.policies:
+            if name not in kinds:
+                message = f"no policy here is named {name}{validation.suggestion(name, kinds)}"
+                yield Problem(exception.file, exception.line, "spec.policies", message)
+            elif exception.kind not in (None, kinds[name]):
+                message = f"{name} sees only {kinds[name]}s, so this exempts nothing from it; leave kind out"
+                yield Problem(exception.file, exception.line, "spec.match.kind", message)
 
 
 def _at(setting: Setting, path: Path, message: str) -> Problem:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from webhook.documents import paths, reader
 from webhook.documents.reader import Document
-from webhook.policy import compiler, grammar
-from webhook.policy.model import Policy, PolicySet, Problem
+from webhook.policy import compiler, exceptions, grammar
+from webhook.policy.model import Policy, PolicyException, PolicySet, Problem
 
 _TEST_SUFFIXES = (".test.yaml", ".test.yml")
 _API_VERSION = re.compile(r"""^[^#\n]*\bapiVersion["']?\s*:\s*["']?raypolicy\.io/""", re.MULTILINE)
@@ -94,7 +94,7 @@ def load(places: Sequence[Path]) -> PolicySet:
 def parse(contents: dict[str, bytes], earlier: Iterable[Problem] = ()) -> PolicySet:
     """Load policies from the contents of files, by name."""
     problems = list(earlier)
-    policies: dict[str, Policy] = {}
+    compiled: dict[tuple[type, str], Policy | PolicyException] = {}
     empty = []
     revision = hashlib.sha256()
     for file, data in contents.items():
@@ -107,15 +107,17 @@ def parse(contents: dict[str, bytes], earlier: Iterable[Problem] = ()) -> Policy
         if not documents:
             empty.append(file)
         for document in documents:
-            policy = compile_document(document)
-            if isinstance(policy, list):
-                problems += policy
-            elif (first := policies.setdefault(policy.name, policy)) is not policy:
-                message = f"{policy.name} is already defined at {first.file}:{first.line}; rename one"
-                problems.append(Problem(file, policy.line, "metadata.name", message))
+            each = compile_document(document)
+            if isinstance(each, list):
+                problems += each
+            elif (first := compiled.setdefault((type(each), each.name), each)) is not each:
+                message = f"{each.name} is already defined at {first.file}:{first.line}; rename one"
+                problems.append(Problem(file, each.line, "metadata.name", message))
     if problems:
         raise InvalidPolicies(sorted(problems))
-    return PolicySet(tuple(policies.values()), revision.hexdigest()[:12], empty)
+    policies = tuple(each for each in compiled.values() if isinstance(each, Policy))
+    exempting = tuple(each for each in compiled.values() if isinstance(each, PolicyException))
+    return PolicySet(policies, revision.hexdigest()[:12], empty, exempting)
 
 
 def _items(document: Document) -> Iterable[Document]:
@@ -124,8 +126,11 @@ def _items(document: Document) -> Iterable[Document]:
     return reader.objects(document) if is_list else [document]
 
 
-def compile_document(document: Document) -> Policy | list[Problem]:
+def compile_document(document: Document) -> Policy | PolicyException | list[Problem]:
     """Compile one document by itself, whatever it turns out to be."""
+    if isinstance(document.value, dict) and document.value.get("kind") == exceptions.KIND:
+        exception, flaws = exceptions.compile_exception(document)
+        return exception or compiler.problems(document, flaws)
     if isinstance(document.value, dict) and _means_a_policy(document.value):
         return compiler.compile_policy(document)
     message = f"this is not a policy, which has apiVersion: {grammar.API_VERSION} and kind: {grammar.KIND}"

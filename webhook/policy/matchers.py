@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from webhook.documents import paths, quantities, selectors
 from webhook.documents.paths import EMPTY, Json
-from webhook.policy.conditions import Condition
+from webhook.policy import cel, conditions
 from webhook.workloads import clusters, pods, versions
 from webhook.workloads.namespaces import Namespace
 
@@ -49,7 +49,7 @@ class Match:
     selector: selectors.Selector = ()
     owners: tuple[str, ...] = ()
     ray_version: SpecifierSet | None = None
-    conditions: tuple[Condition, ...] = ()
+    conditions: tuple[cel.Expression, ...] = ()
     skips_ray_pods: bool = False
     """Those get their policy through their cluster, where it is pinned and counted in the gang's size."""
 
@@ -79,7 +79,7 @@ class Match:
             if not self.ray_version.contains(versions.show(version)):
                 return f"rayVersion: {versions.show(version)} is not {self.ray_version}"
         for condition in self.conditions:
-            if not condition.holds(subject.variables()):
+            if not conditions.holds(condition, subject.variables(), cel.Meter()):
                 return f"conditions: {condition.text} is false"
         return None
 

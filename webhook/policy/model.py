@@ -8,6 +8,7 @@ import msgspec
 
 from webhook.documents.paths import Path
 from webhook.policy.matchers import Match, Select
+from webhook.policy.requirements import Requirements
 
 Rank = tuple[int, int, str, int]
 """Tier, priority, policy name and place in the policy. The highest wins. Only this package makes one."""
@@ -148,6 +149,32 @@ class Policy:
     exclude: tuple[Match, ...]
     defaults: Body
     enforce: Body
+    require: Requirements = field(default_factory=Requirements)
+    warn: Requirements = field(default_factory=Requirements)
+    description: str = ""
+    contact: str = ""
+    cel_expressions: int = 0
+    """How many it has, in conditions, rules and values."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PolicyException:
+    """Exempts the objects that it matches from some policies."""
+
+    name: str
+    file: str
+    line: int
+    policies: tuple[str, ...]
+    """Each is NAME, or NAMESPACE/NAME for a team's policy."""
+    kind: str | None
+    """None if it is for policies of every kind."""
+    match: Match
+    reason: str
+    expires_at: float | None
+    """In seconds since the epoch."""
+
+    def in_force(self, now: float) -> bool:
+        return self.expires_at is None or now < self.expires_at
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,6 +182,7 @@ class PolicySet:
     policies: tuple[Policy, ...]
     revision: str
     empty_files: list[str]
+    exceptions: tuple[PolicyException, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, order=True)

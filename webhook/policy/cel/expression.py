@@ -1,0 +1,102 @@
+"""One expression: compiled once, and evaluated only where its cost fits the budget."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from webhook.policy.cel import cost, library, reads, syntax
+from webhook.policy.cel.budgets import Budget, Meter
+
+LONGEST = 4096
+
+# Steps for any evaluation, and for measuring and converting each value and each byte of the variables.
+_START = 15
+_INPUT_VALUE = 3
+_INPUT_BYTE = 0.01
+_WORTH_MEASURING = 60
+"""A rough bound of fewer steps is taken as it is, since a closer one takes about that long to find."""
+
+_STATUS = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?| \[[A-Z_]+\]$")
+_LONGEST_REASON = 200
+
+
+class CelError(Exception):
+    """An expression does not compile, or cannot be evaluated for this object."""
+
+
+class Expression:
+    def __init__(self, text: str, variables: tuple[str, ...], budget: Budget) -> None:
+        if len(text) > LONGEST:
+            raise CelError(f"is longer than {LONGEST} characters")
+        self.text = text
+        self._budget = budget
+        environment = library.environment(variables)
+        try:
+            self._tree = syntax.parse(environment.compile(text, disable_check=True).serialize())
+            read = reads.reads(self._tree, variables)
+            self.paths = tuple(read.paths())
+            """The fields that it names, each from its variable down. That is "" for a computed value."""
+            self._reads = {name: inner for name, inner in read.fields.items() if name != reads.COMPUTED}
+            # Checking types takes as long as the values are large, so this comes before it.
+            if (least := self._steps(cost.Measured([]))) > budget.steps:
+                raise CelError(f"could take {least:,.0f} steps for any object; {_limit(budget)}")
+            self._program = environment.compile(text)
+        except RuntimeError as error:
+            raise CelError(f"invalid CEL at {_reason(error)}") from None
+        self.result_type: str = self._program.return_type().name().lower()
+        self._rough_steps: dict[int, float] = {}
+
+    def evaluate(self, variables: Mapping[str, Any], meter: Meter) -> Any:
+        """Return a string, a number, a boolean or None. Raises CelError."""
+        if meter.left(self._budget) < _START:
+            raise CelError(f"no steps are left for it; {_limit(self._budget)}")
+        data = {name: read.kept(variables[name]) for name, read in self._reads.items()}
+        self._pay(data, meter)
+        try:
+            result = self._program.eval(data=data)
+            kind = result.type().name()
+            if kind == "ERROR":
+                raise CelError(_reason(result.value()))
+            if kind not in ("BOOL", "INT", "UINT", "DOUBLE", "STRING", "NULL"):
+                raise CelError("it gave no single string, number or boolean")
+            return result.value()
+        except RuntimeError as error:
+            raise CelError(_reason(error)) from None
+
+    def holds(self, variables: Mapping[str, Any], meter: Meter) -> bool:
+        value = self.evaluate(variables, meter)
+        if not isinstance(value, bool):
+            raise CelError("it gave neither true nor false")
+        return value
+
+    def _pay(self, data: Mapping[str, Any], meter: Meter) -> None:
+        encoded = msgspec.json.encode(data)
+        values = encoded.count(b",") + encoded.count(b"{") + encoded.count(b"[")
+        steps = _START + values * _INPUT_VALUE + len(encoded) * _INPUT_BYTE
+        left = meter.left(self._budget)
+        # Looking at the variables has been paid for in time, even if the expression then does not run.
+        meter.spend(self._budget, min(steps, left))
+        own = 0.0
+        if steps <= left and (own := self._rough(len(encoded).bit_length())) > _WORTH_MEASURING:
+            own = cost.steps(self._tree, {name: cost.Measured([value]) for name, value in data.items()})
+        if steps + own > left:
+            raise CelError(f"it could take {steps + own:,.0f} steps for this object; {_limit(self._budget)}")
+        meter.spend(self._budget, own)
+
+    def _rough(self, bits: int) -> float:
+        if bits not in self._rough_steps:
+            self._rough_steps[bits] = self._steps(cost.Size(2**bits, 2**bits))
+        return self._rough_steps[bits]
+
+    def _steps(self, size: cost.Size) -> float:
+        return cost.steps(self._tree, dict.fromkeys(self._reads, size))
+
+
+def _limit(budget: Budget) -> str:
+    return f"{budget.name} may take {budget.steps:,} steps of CEL together"
+
+
+def _reason(error: object) -> str:
+    return _STATUS.sub("", str(error).partition("\n")[0])[:_LONGEST_REASON]
