@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import importlib.util
 import sys
 from typing import Any
 
@@ -21,16 +20,6 @@ _COMMANDS = {
 }
 
 
-def _start_lean() -> None:
-    # The default of 700 collects again and again while modules load or a large object is decoded.
-    gc.set_threshold(20_000, 10, 10)
-    # These two packages only import all of their parts, a second client among them. That takes a third
-    # of a command's time, so they are registered without being run, and each part loads when it is needed.
-    for name in ("kubernetes", "kubernetes.aio"):
-        if name not in sys.modules and (spec := importlib.util.find_spec(name)):
-            sys.modules[name] = importlib.util.module_from_spec(spec)
-
-
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -38,7 +27,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        _start_lean()
+        # The default of 700 collects again and again while modules load or a large object is decoded.
+        gc.set_threshold(20_000, 10, 10)
         command: click.Command = getattr(importlib.import_module(f"webhook.cli.{cmd_name}"), cmd_name)
         return command
 

@@ -5,14 +5,18 @@ lists merge, which strings are enums or names, and which fields exclude each oth
 """
 
 import functools
-import importlib
+import json
 from collections.abc import Callable
 from dataclasses import replace
+from importlib import resources
 
 from webhook.documents import names, selectors
 from webhook.documents.paths import Json
 from webhook.policy import shapes
 from webhook.policy.shapes import Shape, listed, one_of, required, text
+
+# release/kubernetes_models.py writes this file from the `kubernetes` package's models.
+_MODELS: Json = json.loads(resources.files("webhook.policy").joinpath("kubernetes_models.json").read_bytes())
 
 _SCALARS = {
     "str": shapes.STRING,
@@ -90,18 +94,13 @@ def model(name: str) -> Shape:
 
 
 def _fields(name: str) -> shapes.Fields:
-    source = getattr(importlib.import_module("kubernetes.aio.client"), name)
-    mandatory = {
-        field.serialization_alias or key for key, field in source.model_fields.items() if field.is_required()
-    }
     fields = {}
-    for attribute, type_name in source.openapi_types.items():
-        key = source.attribute_map[attribute]
+    for key, type_name in _MODELS[name]["fields"].items():
         shape = _REFINED.get(f"{name}.{key}") or _REFINED.get(key) or _plain(type_name)
         if f"{name}.{key}" in _WIDENING:
             shape = shapes.not_null(shape)
         # A policy's pod spec is partial.
-        fields[key] = required(shape) if key in mandatory and key != "containers" else shape
+        fields[key] = required(shape) if key in _MODELS[name]["required"] and key != "containers" else shape
     return fields
 
 

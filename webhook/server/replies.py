@@ -1,7 +1,10 @@
 """A response that is written in one piece.
 
 aiohttp's own builds a header map, negotiates encodings and formats a date for every answer. Ours differ
-only in status and length.
+only in status and length, and writing them directly saves about an eighth of a small review's CPU time.
+
+This relies on aiohttp's server using only `prepare`, `write_eof` and `keep_alive` of a response, which it
+does not promise. So pyproject.toml caps aiohttp's version; run tests/server before raising that cap.
 """
 
 import asyncio
@@ -14,10 +17,14 @@ _REVIEW = _HEAD.format(HTTPStatus.OK, "application/json", "").encode()
 
 
 class Reply(web.StreamResponse):
-    # StreamResponse's constructor is skipped on purpose: the server calls only what is overridden here.
     def __init__(self, body: bytes, keep_alive: bool, template: bytes = _REVIEW) -> None:
-        self._keep_alive = keep_alive
+        super().__init__()
+        self._stays_open = keep_alive
         self._wire = template % (len(body), b"" if keep_alive else b"Connection: close\r\n", body)
+
+    @property
+    def keep_alive(self) -> bool:
+        return self._stays_open
 
     async def prepare(self, request: web.BaseRequest) -> None:
         # Requests that arrived together then pass through the engine back to back, while the processor's
