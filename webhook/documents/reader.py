@@ -35,6 +35,19 @@ class Document:
     def __init__(self, value: Any, file: str, root: Callable[[], Node]) -> None:
         self.value, self.file, self._root = value, file, root
 
+    @classmethod
+    def unplaced(cls, value: Any, origin: str) -> "Document":
+        """Return a document that comes from no file. Its lines are all 0."""
+        return cls(value, origin, lambda: (0, None, None))
+
+    def with_value(self, value: Any) -> "Document":
+        """Return the document with a changed value, whose parts keep their lines."""
+        return Document(value, self.file, self._root)
+
+    def location(self, path: Place) -> str:
+        """Return "file:line", or only the origin of a document that has no lines."""
+        return f"{self.file}:{line}" if (line := self.line(path)) else self.file
+
     def line(self, path: Place = ()) -> int:
         """Return the line of the key or item at a path, or else of its deepest ancestor."""
         return self._deepest(path)[0][0]

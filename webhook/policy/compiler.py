@@ -39,7 +39,7 @@ _SIDECAR_IMAGES: tuple[Path, ...] = (
 
 def compile_policy(document: Document) -> Policy | list[Problem]:
     """Return the policy that a RayPolicy or a NamespacedRayPolicy states, or all that is wrong with it."""
-    kind = _target(document.value)
+    kind = target(document.value)
     is_teams = document.value.get("kind") == grammar.TEAM_KIND
     shape = grammar.team_policy(kind) if is_teams else grammar.policy(kind)
     flaws = validation.Checker(document.source).flaws(document.value, shape)
@@ -56,7 +56,7 @@ def problems(document: Document, flaws: list[Flaw]) -> list[Problem]:
     return [Problem(document.file, document.line(at), paths.show(at), text) for at, text in flaws]
 
 
-def _target(value: object) -> str:
+def target(value: object) -> str:
     """Return the kind that a policy is for, or was meant for if `match.kind` is misspelt."""
     for key in ("spec", "match", "kind"):
         value = value.get(key) if isinstance(value, dict) else None
@@ -134,7 +134,7 @@ class Compiler:
         )
         self.flaws += flaws
         self._cel_expressions += len(compiled.rules)
-        return dataclasses.replace(compiled, source=f"{self._document.file}:{self._document.line(place)}")
+        return dataclasses.replace(compiled, source=self._document.location(place))
 
     def _body(self, section: str) -> Body:
         place: Place = ("spec", section)
@@ -253,7 +253,7 @@ class Compiler:
     def _setting(self, path: Path, value: Any, place: Place) -> Setting:
         enforced = place[1] == "enforce"
         rank = model.rank(self._id, self._priority, next(self._order), enforced=enforced)
-        source = f"{self._document.file}:{self._document.line(place)}"
+        source = self._document.location(place)
         return Setting(path, value, self._name, rank, source, enforced=enforced)
 
 

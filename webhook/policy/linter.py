@@ -69,6 +69,8 @@ def _idle_exceptions(policy_set: PolicySet) -> Iterator[Problem]:
 
 def _at(setting: Setting, path: Path, message: str) -> Problem:
     file, _, line = setting.source.rpartition(":")
+    if not line.isdigit():  # A resource has no lines.
+        file, line = setting.source, "0"
     return Problem(file, int(line), paths.show(path), message)
 
 

@@ -1,18 +1,23 @@
 """Reads policy files into one checked and compiled set."""
 
-import hashlib
+import base64
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from webhook.documents import paths, reader
 from webhook.documents.reader import Document
-from webhook.policy import compiler, exceptions, grammar
-from webhook.policy.model import Policy, PolicyException, PolicySet, Problem
+from webhook.policy import definitions, team_limits
+from webhook.policy.definitions import Definition
+from webhook.policy.model import PolicySet, Problem
 
 _TEST_SUFFIXES = (".test.yaml", ".test.yml")
+_LISTS = ("List", *(f"{kind}List" for kind in definitions.KINDS))
+_MISNAMED = "holds a policy, but is not read because of its name; name it NAME.yaml, or move it away"
 _API_VERSION = re.compile(r"""^[^#\n]*\bapiVersion["']?\s*:\s*["']?raypolicy\.io/""", re.MULTILINE)
 
 
@@ -20,6 +25,35 @@ class InvalidPolicies(Exception):
     def __init__(self, problems: list[Problem]) -> None:
         super().__init__("\n".join(map(str, problems)))
         self.problems = problems
+
+
+@dataclass(frozen=True)
+class Broken:
+    """A document that does not load, and its first problem."""
+
+    value: object
+    problem: Problem
+
+
+@dataclass(frozen=True)
+class Files:
+    """What a set of policy files holds, whether it is all valid or not."""
+
+    definitions: list[Definition]
+    problems: list[Problem]
+    broken: list[Broken]
+    unreadable: list[tuple[bytes, Problem]]
+    """The contents of the files that could not be split into documents."""
+    empty: list[str]
+
+    def with_problems(self, more: list[Problem]) -> "Files":
+        return replace(self, problems=sorted([*self.problems, *more]))
+
+    def policy_set(self) -> PolicySet:
+        """Raises InvalidPolicies unless all is valid."""
+        if self.problems:
+            raise InvalidPolicies(self.problems)
+        return definitions.policy_set(self.definitions, self.empty)
 
 
 def files(directory: Path) -> list[Path]:
@@ -34,9 +68,8 @@ def misnamed(places: Sequence[Path]) -> list[Problem]:
 
     It is not read anyway, because it may as well be an editor's backup or a policy that was switched off.
     """
-    message = "holds a policy, but is not read because of its name; name it NAME.yaml, or move it away"
     return [
-        Problem(str(file), 0, "", message)
+        Problem(str(file), 0, "", _MISNAMED)
         for place in places
         if place.is_dir()
         for file in _walk(place)
@@ -56,9 +89,12 @@ def _looks_like_policy(file: Path) -> bool:
     if file.suffix.lower() == ".md" or not file.is_file():
         return False
     try:
-        data = _read(file)
+        return _holds_policy(_read(file))
     except (FileNotFoundError, PermissionError):
         return False
+
+
+def _holds_policy(data: bytes) -> bool:
     text = data.decode(json.detect_encoding(data), "replace")
     # An editor's swap file holds the text too, but among binary data.
     return "\0" not in text and bool(_API_VERSION.search(text))
@@ -79,8 +115,20 @@ def _walk(directory: Path) -> list[Path]:
     return sorted(found)
 
 
-def load(places: Sequence[Path]) -> PolicySet:
-    """Load directories or files. Raises InvalidPolicies with every problem in them."""
+def load(places: Sequence[Path], namespace: str | None = None) -> PolicySet:
+    """Load directories or files. Raises InvalidPolicies with every problem in them.
+
+    A team's policy that names no namespace gets `namespace`, as it would from `kubectl apply -n`.
+    """
+    return read_places(places, namespace).policy_set()
+
+
+def parse(contents: Mapping[str, bytes]) -> PolicySet:
+    """Like `load`, from the contents of files by name."""
+    return read(contents).policy_set()
+
+
+def read_places(places: Sequence[Path], namespace: str | None = None) -> Files:
     problems: list[Problem] = []
     contents: dict[str, bytes] = {}
     for place in places:
@@ -88,58 +136,93 @@ def load(places: Sequence[Path]) -> PolicySet:
             contents |= {str(file): _read(file) for file in files(place)}
         except OSError as error:
             problems.append(Problem(str(error.filename or place), 0, "", error.strerror or str(error)))
-    return parse(contents, problems)
+    return read(contents, namespace).with_problems(problems)
 
 
-def parse(contents: dict[str, bytes], earlier: Iterable[Problem] = ()) -> PolicySet:
-    """Load policies from the contents of files, by name."""
-    problems = list(earlier)
-    compiled: dict[tuple[type, str], Policy | PolicyException] = {}
-    empty = []
-    revision = hashlib.sha256()
+def read(contents: Mapping[str, bytes], namespace: str | None = None) -> Files:
+    """Compile each document of each file by itself, and then check names and counts."""
+    problems: list[Problem] = []
+    broken: list[Broken] = []
+    unreadable, empty = [], []
+    defined: list[Definition] = []
     for file, data in contents.items():
-        revision.update(hashlib.sha256(data).digest())
         try:
-            documents = [each for whole in reader.read(data, file, policy=True) for each in _items(whole)]
+            found = documents(data, file)
         except reader.ReadError as error:
             problems.append(Problem(error.file, error.line, "", error.message))
+            unreadable.append((data, problems[-1]))
             continue
-        if not documents:
+        if not found:
             empty.append(file)
-        for document in documents:
-            each = compile_document(document)
-            if isinstance(each, list):
-                problems += each
-            elif (first := compiled.setdefault((type(each), each.name), each)) is not each:
-                message = f"{each.name} is already defined at {first.file}:{first.line}; rename one"
-                problems.append(Problem(file, each.line, "metadata.name", message))
-    if problems:
-        raise InvalidPolicies(sorted(problems))
-    policies = tuple(each for each in compiled.values() if isinstance(each, Policy))
-    exempting = tuple(each for each in compiled.values() if isinstance(each, PolicyException))
-    return PolicySet(policies, revision.hexdigest()[:12], empty, exempting)
+        for document in found:
+            result = definitions.define(document, namespace)
+            if isinstance(result, Definition):
+                defined.append(result)
+            else:
+                problems += result
+                broken.append(Broken(document.value, result[0]))
+    refused = dict(_in_conflict(defined))
+    problems += set(refused.values())
+    broken += (Broken(json.loads(each.text), problem) for each, problem in refused.items())
+    return Files(
+        [each for each in defined if each not in refused], sorted(problems), broken, unreadable, empty
+    )
 
 
-def _items(document: Document) -> Iterable[Document]:
-    """Unwrap a List, within which policies can share an anchor as separate documents cannot."""
-    is_list = isinstance(document.value, dict) and document.value.get("kind") in ("List", "RayPolicyList")
-    return reader.objects(document) if is_list else [document]
+def documents(data: bytes, file: str) -> list[Document]:
+    """Raises ReadError. Lists are unwrapped: within one, policies can share an anchor."""
+    found: list[Document] = []
+    for document in reader.read(data, file, policy=True):
+        is_list = isinstance(document.value, dict) and document.value.get("kind") in _LISTS
+        found += reader.objects(document) if is_list else [document]
+    return found
 
 
-def compile_document(document: Document) -> Policy | PolicyException | list[Problem]:
-    """Compile one document by itself, whatever it turns out to be."""
-    if isinstance(document.value, dict) and document.value.get("kind") == exceptions.KIND:
-        exception, flaws = exceptions.compile_exception(document)
-        return exception or compiler.problems(document, flaws)
-    if isinstance(document.value, dict) and _means_a_policy(document.value):
-        return compiler.compile_policy(document)
-    message = f"this is not a policy, which has apiVersion: {grammar.API_VERSION} and kind: {grammar.KIND}"
-    return [Problem(document.file, document.line(()), "", message)]
+def emptied(now: Files, empty_before: Collection[str]) -> list[Problem]:
+    """A reload refuses a file that has newly become empty, since an editor or a copy may be half way."""
+    message = "holds no policy, so it may be half written; fill or delete it"
+    return [Problem(file, 0, "", message) for file in now.empty if file not in empty_before]
 
 
-def _means_a_policy(value: paths.Json) -> bool:
-    is_ours = str(value.get("apiVersion")).startswith("raypolicy.io/")
-    return is_ours or value.get("kind") in (grammar.KIND, grammar.TEAM_KIND)
+def config_map_files(config_map: paths.Json) -> dict[str, bytes]:
+    """Return the policy files that a ConfigMap holds, by name."""
+    return {name: data for name, data in _entries(config_map).items() if _has_policy_name(Path(name))}
+
+
+def misnamed_keys(config_map: paths.Json) -> list[Problem]:
+    """Like `misnamed`, for the entries of a ConfigMap."""
+    return [
+        Problem(name, 0, "", _MISNAMED)
+        for name, data in _entries(config_map).items()
+        if not _has_policy_name(Path(name)) and _holds_policy(data)
+    ]
+
+
+def _entries(config_map: paths.Json) -> dict[str, bytes]:
+    texts = {name: text.encode() for name, text in (config_map.get("data") or {}).items()}
+    binary = {name: base64.b64decode(text) for name, text in (config_map.get("binaryData") or {}).items()}
+    return dict(sorted((texts | binary).items()))
+
+
+def _in_conflict(defined: list[Definition]) -> Iterator[tuple[Definition, Problem]]:
+    """Find what shares a name, and a team's policies past its limit.
+
+    Both users of a name are refused, because either may be the copy that someone forgot to rename.
+    """
+    first_with_key: dict[definitions.Key, Definition] = {}
+    counts: Counter[str] = Counter()
+    for each in defined:
+        first, this = first_with_key.setdefault(each.key, each), each.compiled
+        if first is not each:
+            message = (
+                f"{this.name} is already defined at {first.compiled.file}:{first.compiled.line}; rename one"
+            )
+            problem = Problem(this.file, this.line, "metadata.name", message)
+            yield from ((first, problem), (each, problem))
+        elif namespace := each.key[1].namespace:
+            counts[namespace] += 1
+            if counts[namespace] > team_limits.MAX_POLICIES:
+                yield each, Problem(this.file, this.line, "", team_limits.too_many(namespace))
 
 
 def _read(file: Path) -> bytes:

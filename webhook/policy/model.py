@@ -155,6 +155,8 @@ class Policy:
     contact: str = ""
     cel_expressions: int = 0
     """How many it has, in conditions, rules and values."""
+    load_error: str = ""
+    """Set on the stand-in for a broken limit. It has only a match, and denies whatever that covers."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

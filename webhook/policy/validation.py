@@ -33,6 +33,10 @@ _WHOLE = re.compile(r"[+-]?[0-9]{1,19}")
 _DECIMAL = re.compile(r"[+-]?[0-9]{1,19}\.[0-9]{1,19}")
 
 
+def type_name(shape: Shape) -> str:
+    return _TYPES[shape.type][1]
+
+
 def typed(text: str, shape: Shape) -> Any:
     """Turn substituted text into its field's type. Text that is no such value is returned as it is."""
     if shape.type in ("integer", "number", "port") and _WHOLE.fullmatch(text):

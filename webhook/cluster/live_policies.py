@@ -1,0 +1,50 @@
+"""The policies that a cluster's replicas serve, read through the API server for a command."""
+
+from dataclasses import dataclass
+
+from webhook.cluster import client, last_good_store
+from webhook.documents import paths
+from webhook.policy import last_good, loader, resources
+from webhook.policy.grammar import TEAM_KIND
+from webhook.policy.model import PolicySet, Problem
+
+_DEFAULT_CONFIG_MAP = "raypolicy-policies"
+
+
+@dataclass(frozen=True)
+class LivePolicies:
+    policy_set: PolicySet
+    problems: list[Problem]
+    """What is not in force as it is written."""
+
+
+async def load(
+    connection: client.Client, namespace: str, *, only_namespace: str | None = None
+) -> LivePolicies:
+    """Load the files of the install in `namespace`, and the resources. Raises ApiError.
+
+    With `only_namespace`, other teams' resources are not read, which a team member has no right to.
+    """
+    name = await _config_map_name(connection, namespace)
+    config_map = await connection.get(client.path(last_good_store.API, namespace, name))
+    files = loader.read(loader.config_map_files(config_map))
+    earlier = await last_good_store.read(connection, namespace) if files.problems else []
+    loaded = []
+    for kind, api in resources.APIS.items():
+        path = client.path(api, only_namespace if kind == TEAM_KIND else None)
+        try:
+            loaded += [resources.load(resources.Resource.of(each)) async for each in connection.list(path)]
+        except client.ApiError as error:
+            if error.status != 404:  # The CRDs are optional.
+                raise
+    policy_set, refusals = resources.combine(last_good.in_force(files, earlier).definitions, loaded)
+    refused = [Problem(f"{kind} {name}", 0, "", why.message) for (kind, name), why in refusals.items()]
+    return LivePolicies(policy_set, [*files.problems, *refused])
+
+
+async def _config_map_name(connection: client.Client, namespace: str) -> str:
+    deployment = await connection.find(client.path("apps/v1/deployments", namespace, "raypolicy")) or {}
+    name = paths.get(
+        deployment, ("spec", "template", "spec", "volumes", (("name", "policies"),), "configMap", "name")
+    )
+    return name or _DEFAULT_CONFIG_MAP
