@@ -30,7 +30,8 @@ RUN python -m compileall -q /opt/raypolicy/lib
 
 FROM ${BASE}
 COPY --from=build /opt/raypolicy /opt/raypolicy
-ENV PATH=/opt/raypolicy/bin:$PATH PYTHONUNBUFFERED=1
+# The user has no entry in /etc/passwd, and the Kubernetes client fails on import without a home.
+ENV PATH=/opt/raypolicy/bin:$PATH PYTHONUNBUFFERED=1 HOME=/nonexistent
 USER 65532:65532
 EXPOSE 8443 8080
 ENTRYPOINT ["raypolicy"]

@@ -17,6 +17,8 @@ PACKAGES = {
     "kubectl": "kubernetes-client=1.34",
     "helm": "kubernetes-helm",
     "opa": "opa",
+    "actionlint": "actionlint",
+    "shellcheck": "shellcheck",
 }
 CONTROL_PLANE = ("etcd", "kube-apiserver", "kubectl")
 

@@ -15,7 +15,7 @@ from webhook.documents import reader, writer
 from webhook.policy import grammar, loader
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "policies/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "policies/README.md", *sorted(ROOT.glob("docs/*.md"))]
 OFFLINE, _, ROLLOUT = (ROOT / "docs/tutorial.md").read_text().partition("## 5.")
 
 

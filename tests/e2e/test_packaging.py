@@ -14,6 +14,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from release import image
 from testbed import processes, programs
 from tests.e2e import objects
 
@@ -116,9 +117,10 @@ for module in pkgutil.walk_packages(webhook.__path__, "webhook."):
         importlib.import_module(module.name)
 """
     run(prefix / "bin" / "python", "-I", "-c", import_everything)
-    # The schema loads every model that a policy can reach, and the recipes load CEL.
-    assert "V1PodSpec" in run(prefix / "bin" / "raypolicy", "schema", cwd=tmp_path)
-    run(prefix / "bin" / "raypolicy", "test", ROOT / "examples", cwd=tmp_path)
+    # The models and CEL's extensions are imported by name, once a policy needs them.
+    (tmp_path / "policy.yaml").write_text(image.POLICY)
+    run(prefix / "bin" / "raypolicy", "schema", cwd=tmp_path)
+    run(prefix / "bin" / "raypolicy", "validate", "policy.yaml", cwd=tmp_path)
 
 
 def test_it_works_from_a_wheel(prefix, tmp_path):
