@@ -7,11 +7,12 @@ import time
 
 import pytest
 
-from testbed import crds
+from testbed import api, crds
 from testbed.processes import wait_for
 from tests.cluster import install
 from tests.e2e import objects
 from tests.server import harness
+from webhook.cluster import client
 from webhook.documents import quantities
 
 APIS = {"volcano": "scheduling.volcano.sh/v1beta1", "scheduler-plugins": "scheduling.x-k8s.io/v1alpha1"}
@@ -41,8 +42,8 @@ def installed(control_plane, tmp_path_factory):
 
 
 def sees(installed, scheduler):
-    api = f"{APIS[scheduler]}/podgroups"
-    return {harness.metric(replica, "raypolicy_api_installed", api=api) for replica in installed.replicas}
+    served = f"{APIS[scheduler]}/podgroups"
+    return {harness.metric(replica, "raypolicy_api_installed", api=served) for replica in installed.replicas}
 
 
 @pytest.fixture
@@ -211,6 +212,19 @@ def test_a_schedulers_own_updates_and_a_settled_system_cause_no_writes(installed
     catch_up(plane)
     assert plane.api.get(group) == group
     assert writes(installed) == before + 1
+
+
+def test_the_queue_that_volcanos_webhook_chose_stays_until_the_cluster_names_one(plane):
+    namespace = team(plane)
+    cluster = plane.api.create(objects.cluster(namespace))
+    group = reserved(plane, namespace, 3)
+    # This is how a group is stored after that webhook, and all that a replica knows once it has restarted.
+    plane.api.patch(f"{api.path_of(group)}?fieldManager={client.MANAGER}", {"spec": {"queue": "assigned"}})
+    scale(plane, cluster, 4)
+    assert reserved(plane, namespace, 5)["spec"]["queue"] == "assigned"
+    for name in ("named", "default"):
+        plane.api.patch(cluster, {"metadata": {"labels": {"volcano.sh/queue-name": name}}})
+        wait_for(lambda name=name: plane.api.get(group)["spec"]["queue"] == name, f"queue {name}")
 
 
 def test_a_default_that_the_server_adds_is_not_fought(installed, plane):

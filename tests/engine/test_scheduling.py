@@ -288,10 +288,12 @@ class TestPods:
         worker(live)["replicas"] = 3
         found = keys(stored(engine(), pod_of(live, 0), cluster=live))
         task = found["yunikorn.apache.org/task-group-name"]
-        each = {"minResource": {"cpu": "1", "memory": "2Gi"}, "labels": {"raypolicy.io/placeholder": "true"}}
+        labels = {"raypolicy.io/placeholder": "true", "raypolicy.io/gang": "train"}
+        size = {"minResource": {"cpu": "1", "memory": "2Gi"}}
+        each = [size | {"labels": labels | {"raypolicy.io/gang-group": index}} for index in "01"]
         assert json.loads(found["yunikorn.apache.org/task-groups"]) == [
-            {"name": "headgroup", "minMember": 1, **each},
-            {"name": task, "minMember": 6, **each, **placement},
+            {"name": "headgroup", "minMember": 1, **each[0]},
+            {"name": task, "minMember": 6, **each[1], **placement},
         ]
         assert task.startswith("gpu-a-")
         assert found["yunikorn.apache.org/queue"] == "root.ML"

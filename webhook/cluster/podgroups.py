@@ -8,9 +8,14 @@ from typing import NamedTuple, Self
 import msgspec
 
 from webhook.cluster import client
-from webhook.documents import quantities
+from webhook.documents import paths, quantities
 from webhook.documents.paths import Json
 from webhook.engine import gangs
+from webhook.schedulers import registry
+
+_DEFAULT_QUEUE = "default"
+_REQUESTED_QUEUE = "raypolicy.io/queue"
+"""Holds the queue that we asked for, unless that is the default one."""
 
 
 class Key(NamedTuple):
@@ -47,18 +52,27 @@ class DesiredPodGroup:
             f"{group['apiVersion']}/podgroups", group["metadata"]["namespace"], group["metadata"]["name"]
         )
         name, uid = cluster["metadata"]["name"], cluster["metadata"]["uid"]
-        return cls(key, name, uid, group["spec"].get("queue"), fingerprint(group), msgspec.json.encode(group))
+        queue = group["spec"].get("queue")
+        if queue not in (None, _DEFAULT_QUEUE):
+            group["metadata"]["annotations"] = {_REQUESTED_QUEUE: queue}
+        return cls(key, name, uid, queue, fingerprint(key.api, group), msgspec.json.encode(group))
 
 
-def fingerprint(group: Json) -> bytes:
+def fingerprint(api: str, group: Json) -> bytes:
     """Return a hash that is equal for two PodGroups that mean the same.
 
     A scheduler writes the whole group when it updates the status. That respells quantities and drops zeros.
     """
-    spec = {field: value for field, value in (group.get("spec") or {}).items() if value}
+    spec = {
+        field: value
+        for field, value in (group.get("spec") or {}).items()
+        if value and _can_change(api, field)
+    }
+    if _has_assigned_queue(group):
+        spec["queue"] = _DEFAULT_QUEUE
     if isinstance(resources := spec.get("minResources"), dict):
         spec["minResources"] = {name: str(quantities.parse(amount)) for name, amount in resources.items()}
-    meaning = spec, _owner(group), _labelled(group)
+    meaning = spec, paths.get(group, paths.annotation(_REQUESTED_QUEUE)), _owner(group), _labelled(group)
     return hashlib.blake2b(msgspec.json.encode(meaning, order="sorted"), digest_size=16).digest()
 
 
@@ -98,12 +112,8 @@ class PodGroupWriter:
             # It is left over from an earlier cluster of this name, and so is its status.
             await self._delete(path, group)
             return await self._post(desired)
-        if not self.satisfies(fingerprint(group), desired):
-            manifest = msgspec.json.decode(desired.manifest)
-            metadata = group["metadata"]
-            metadata["labels"] = (metadata.get("labels") or {}) | manifest["metadata"]["labels"]
-            metadata["ownerReferences"] = manifest["metadata"]["ownerReferences"]
-            stored = await self._client.replace(path, group | {"spec": manifest["spec"]})
+        if not self.satisfies(fingerprint(desired.key.api, group), desired):
+            stored = await self._client.replace(path, _repaired(group, desired))
             self._record_write("update", desired, stored)
         return None
 
@@ -133,8 +143,44 @@ class PodGroupWriter:
     def _record_write(self, verb: str, desired: DesiredPodGroup, stored: Json) -> None:
         self._writes[verb] += 1
         self.forget(desired.key)
-        if (found := fingerprint(stored)) != desired.fingerprint:
+        if (found := fingerprint(desired.key.api, stored)) != desired.fingerprint:
             self._stored_as[desired.key] = desired.fingerprint, found
+
+
+def _repaired(group: Json, desired: DesiredPodGroup) -> Json:
+    manifest, api = msgspec.json.decode(desired.manifest), desired.key.api
+    spec = {field: value for field, value in (group.get("spec") or {}).items() if not _can_change(api, field)}
+    spec |= {field: value for field, value in manifest["spec"].items() if _can_change(api, field)}
+    if desired.queue == _DEFAULT_QUEUE and _has_assigned_queue(group):
+        spec["queue"] = group["spec"]["queue"]
+    stored, ours = group["metadata"], manifest["metadata"]
+    others = {key: text for key, text in (stored.get("annotations") or {}).items() if key != _REQUESTED_QUEUE}
+    metadata = {
+        "labels": (stored.get("labels") or {}) | ours["labels"],
+        "annotations": others | ours.get("annotations", {}),
+        "ownerReferences": ours["ownerReferences"],
+    }
+    return group | {"metadata": stored | metadata, "spec": spec}
+
+
+def _can_change(api: str, field: str) -> bool:
+    mutable = registry.BY_API[api].mutable
+    return mutable is None or field in mutable
+
+
+def _has_assigned_queue(group: Json) -> bool:
+    """Whether a group's queue is what became of the default one when we created it.
+
+    Volcano's webhook swaps that for the namespace's queue. What a webhook changes stays in our entry of
+    managedFields, while a later edit by someone else moves it to theirs.
+    """
+    if not paths.get(group, ("spec", "queue")) or paths.get(group, paths.annotation(_REQUESTED_QUEUE)):
+        return False
+    return not any(
+        entry.get("manager") != client.MANAGER
+        and paths.get(entry, ("fieldsV1", "f:spec", "f:queue")) is not None
+        for entry in group["metadata"].get("managedFields") or ()
+    )
 
 
 def _made_by_us(group: Json) -> bool:

@@ -102,7 +102,7 @@ class _Controller:
             api: Mirror(
                 connection,
                 client.path(api),
-                podgroups.fingerprint,
+                functools.partial(podgroups.fingerprint, api),
                 functools.partial(self._group_changed, api),
                 selector=_SELECTOR,
             )

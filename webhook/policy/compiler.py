@@ -275,7 +275,7 @@ def _select(block: Json) -> Select:
         role=block.get("role"),
         autoscaling=block.get("autoscaling"),
         names=Globs.of(block.get("names")),
-        resources=tuple(block.get("resources") or ()),
+        resources=Globs.of(block.get("resources")),
         node_labels=tuple(block.get("nodeLabels") or ()),
     )
 

@@ -81,7 +81,9 @@ PROSE = replace(text(names.NOT_EMPTY), rule=_prose)
 _SELECT = criteria.block(
     role=one_of("head", "worker"),
     names=described("Group names, as globs. The head's is headgroup.", criteria.some(STRING)),
-    resources=described("The group asks for more than zero of any of these.", criteria.some(STRING)),
+    resources=described(
+        "The group asks for more than zero of any of these, as globs.", criteria.some(STRING)
+    ),
     nodeLabels=described("Its node selector or required affinity names any of these.", criteria.some(STRING)),
     autoscaling=described("Whether autoscaling ends up on.", BOOLEAN),
 )

@@ -91,7 +91,7 @@ class Select:
     role: str | None = None
     autoscaling: bool | None = None
     names: Globs | None = None
-    resources: tuple[str, ...] = ()
+    resources: Globs | None = None
     node_labels: tuple[str, ...] = ()
 
     @property
@@ -113,16 +113,15 @@ class Select:
         )
 
 
-def _asks_for(group: Json, resources: tuple[str, ...]) -> bool:
+def _asks_for(group: Json, resources: Globs) -> bool:
     pod = paths.get(group, clusters.POD) or EMPTY
     asked = [group.get("resources")]
     for part in (pod, *(pod.get("containers") or ()), *(pod.get("initContainers") or ())):
         stated = part.get("resources") or EMPTY
         asked += (stated.get("limits"), stated.get("requests"))
     return any(
-        (quantities.parse(amounts[name]) or 0) > 0
+        name in resources and (quantities.parse(amount) or 0) > 0
         for amounts in asked
         if amounts
-        for name in resources
-        if name in amounts
+        for name, amount in amounts.items()
     )

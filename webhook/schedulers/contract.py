@@ -76,6 +76,9 @@ class Scheduler:
     reservation: Callable[[Json, list[PodSet]], Json] | None = None
     """Makes the spec of the PodGroup, of `api`, that we keep for a cluster."""
 
+    mutable: tuple[str, ...] | None = None
+    """The fields of that spec which can change, if the API fixes the others when the group is created."""
+
     description: Callable[[Json, list[PodSet]], dict[Path, str]] | None = None
     """Given a pod, makes the keys that follow its cluster's scale and so cannot be in a template."""
 

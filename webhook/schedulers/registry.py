@@ -18,4 +18,5 @@ SCHEDULERS = {
 NAMES = tuple(SCHEDULERS)
 OPERATOR_NAMES = tuple(name for name, scheduler in SCHEDULERS.items() if scheduler.operator)
 APIS = (*(scheduler.api for scheduler in SCHEDULERS.values() if scheduler.api), *kueue.APIS)
+BY_API = {each.api: each for each in SCHEDULERS.values() if each.api}
 BY_SCHEDULER_NAME = {each.scheduler_name: each for each in SCHEDULERS.values() if each.scheduler_name}

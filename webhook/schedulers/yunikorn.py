@@ -4,14 +4,14 @@ import msgspec
 
 from webhook.documents import names, paths
 from webhook.documents.paths import Json, Path
+from webhook.schedulers import placeholders
 from webhook.schedulers.contract import OPERATOR_GANG, Keys, Operator, Scheduler
-from webhook.workloads import pods, sizes
+from webhook.workloads import sizes
 
 _PREFIX = "yunikorn.apache.org/"
 _QUEUE = paths.label(_PREFIX + "queue")
 _APPLICATION = paths.label(_PREFIX + "app-id")
 _TASK_GROUPS = paths.annotation(_PREFIX + "task-groups")
-_PLACEMENT = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints")
 
 
 def task_name(group: str) -> str:
@@ -22,15 +22,15 @@ def task_name(group: str) -> str:
 def _description(pod: Json, pod_sets: list[sizes.PodSet]) -> dict[Path, str]:
     if paths.get(pod, _TASK_GROUPS):
         return {}
+    gang = placeholders.Gang.of(pod, pod_sets)
     task_groups = [
         {
             "name": task_name(pod_set.name),
             "minMember": pod_set.count,
             "minResource": sizes.shown(pod_set.size),
-            "labels": {pods.PLACEHOLDER_LABEL: "true"},
-            **{field: pod_set.spec[field] for field in _PLACEMENT if pod_set.spec.get(field)},
+            **gang.placement(index, pod_set.spec),
         }
-        for pod_set in pod_sets
+        for index, pod_set in enumerate(pod_sets)
     ]
     return {_TASK_GROUPS: msgspec.json.encode(task_groups).decode()}
 

@@ -9,6 +9,12 @@ from webhook.workloads import clusters, parents
 
 CLUSTER_LABEL = "ray.io/cluster"
 PLACEHOLDER_LABEL = "raypolicy.io/placeholder"
+REPLICA_LABELS = (
+    "ray.io/worker-group-replica-name",
+    "ray.io/worker-group-replica-index",
+    "ray.io/replica-host-index",
+)
+"""KubeRay's labels that differ between the pods of one group."""
 DEFAULT_SCHEDULER = "default-scheduler"
 
 CONTAINER_LISTS = ("initContainers", "containers")
