@@ -65,7 +65,7 @@ def review(document, old=None):
 def answer(using, sent):
     body = sent if isinstance(sent, bytes) else json.dumps(sent).encode()
     parsed = reviews.parse(body)
-    reviews.cluster_needed(parsed)
+    reviews.stored_needed(parsed)
     return json.loads(handler.answer(using, parsed, Namespace("ml")).body)["response"]
 
 

@@ -27,11 +27,11 @@ def test_a_reapply_gets_every_value_back_with_no_policy_loaded(pair, deflated):
     assert (result["spec"], result["metadata"]["labels"]) == (old["spec"], old["metadata"]["labels"])
 
 
-def test_a_refresh_with_no_policy_loaded_leaves_what_the_author_wrote_and_kueues_keys(pair):
+def test_a_refresh_with_no_policy_loaded_leaves_the_authors_values_kueues_keys_and_overrides(pair):
     manifest, old = pair
     result = stored(engine(), changed(old, "metadata: {annotations: {raypolicy.io/refresh: now}}"), old)
     gated = {"template": {"spec": {"schedulingGates": [{"name": "kueue.x-k8s.io/elastic-job"}]}}}
-    kueues = {"suspend": True, "headGroupSpec": gated, "workerGroupSpecs": {0: gated}}
+    kueues = {"suspend": True, "headGroupSpec": gated, "workerGroupSpecs": {0: gated | {"maxReplicas": 4}}}
     assert result["spec"] == changed(defaulted(manifest)["spec"], kueues)
 
 

@@ -1,6 +1,7 @@
 import copy
 import json
 
+import jsonpatch
 import pytest
 
 from tests.builders import (
@@ -10,6 +11,7 @@ from tests.builders import (
     changed,
     child_of,
     cluster,
+    container,
     engine,
     group,
     head,
@@ -22,7 +24,8 @@ from tests.builders import (
     worker,
 )
 from webhook.engine import records
-from webhook.engine.facts import KUEUE_USER
+from webhook.engine.facts import KUEUE_USER, Request
+from webhook.workloads.namespaces import Namespace
 
 REFRESH = "metadata: {annotations: {raypolicy.io/refresh: now}}"
 
@@ -85,9 +88,27 @@ def test_refresh_adopts_a_cluster_that_was_never_patched():
     assert pools(stored(pool("new"), changed(old, REFRESH), old)) == {"workers": "new"}
 
 
-def test_refresh_gives_back_what_enforce_overrode():
-    old = stored(cap(4), cluster(group(change="maxReplicas: 9")))
-    assert worker(stored(engine(), changed(old, REFRESH), old))["maxReplicas"] == 9
+@pytest.mark.parametrize("today, refreshed, applied", [(engine(), 4, 9), (cap(6), 4, 6), (cap(3), 3, 3)])
+def test_refresh_never_revives_what_enforce_overrode_and_the_next_apply_is_judged_afresh(
+    today, refreshed, applied
+):
+    manifest = cluster(group(change="maxReplicas: 9"))
+    old = stored(cap(4), manifest)
+    result = stored(today, changed(old, REFRESH), old)
+    assert worker(result)["maxReplicas"] == refreshed
+    assert worker(stored(today, manifest, result))["maxReplicas"] == applied
+
+
+@pytest.mark.parametrize(
+    "enforce, image",
+    [
+        ("imageMirrors: {rayproject/: a.io/}", "rayproject/ray:2.56.0"),
+        ("groups: [{rayContainer: {image: 'a.io/ray:2.56.0'}}]", "a.io/ray:2.56.0"),
+    ],
+)
+def test_refresh_derives_only_a_mirrored_image_again(enforce, image):
+    old = stored(engine(f"enforce: {{{enforce}}}"), cluster())
+    assert ray(worker(stored(engine(), changed(old, REFRESH), old)))["image"] == image
 
 
 def test_refresh_keeps_a_value_that_the_authors_own_depend_on():
@@ -98,10 +119,76 @@ def test_refresh_keeps_a_value_that_the_authors_own_depend_on():
     assert result.warnings[0].endswith("kept, because a container mounts this volume")
 
 
-def test_skipping_a_policy_takes_its_earlier_defaults_out():
-    old = stored(pool("ours"), cluster())
-    skipping = changed(old, "metadata: {annotations: {raypolicy.io/skip: p}}")
-    assert pools(stored(pool("ours"), skipping, old)) == {"workers": None}
+class TestSkip:
+    SKIP = "metadata: {annotations: {raypolicy.io/skip: p}}"
+
+    def test_it_stops_putting_values_back(self):
+        old = stored(pool("ours"), cluster())
+        assert pools(stored(pool("ours"), changed(cluster(), self.SKIP), old)) == {"workers": None}
+
+    def test_a_value_that_the_request_carries_stays_until_it_is_left_out_or_refreshed(self):
+        old = stored(pool("ours"), cluster())
+        skipping = stored(pool("ours"), changed(old, self.SKIP), old)
+        assert pools(skipping) == {"workers": "ours"}
+        for sent in (changed(cluster(), self.SKIP), changed(skipping, REFRESH)):
+            assert pools(stored(pool("ours"), sent, skipping)) == {"workers": None}
+
+    def test_a_scheduler_that_the_head_still_names_stays_whole(self):
+        using = engine("defaults: {scheduler: {name: volcano}}")
+        old = stored(using, cluster())
+        sent = changed(changed(old, self.SKIP), {"spec": {"workerGroupSpecs": [group()]}})
+        result = admit(using, sent, old)
+        assert result.object["spec"] == old["spec"]
+        assert "refresh=now takes it out" in result.warnings[0]
+
+
+def test_a_tied_label_that_moves_to_the_other_side_changes_nothing():
+    using = engine("defaults: {labelSelectors: [{rayLabel: arch, nodeLabel: arch}]}")
+    old = stored(using, cluster(group(change="labels: {arch: arm}")))
+    moved = cluster(group(pod="nodeSelector: {arch: arm}"))
+    result = stored(using, moved, old)
+    assert result["spec"] == old["spec"]
+    assert stored(using, moved, result) == result
+
+
+@pytest.mark.parametrize("value", ["${labels:team}", "${labels:team|none}"])
+def test_a_value_whose_source_is_deleted_becomes_the_authors(value):
+    using = engine({"defaults": {"groups": [{"rayStartParams": {"v": value}}]}})
+    old = stored(using, cluster(metadata="labels: {team: a}"))
+    result = stored(using, changed(old, "metadata: {labels: null}"), old)
+    assert result["spec"] == old["spec"]
+    assert stored(using, changed(result, REFRESH), result)["spec"] == old["spec"]
+
+
+def test_a_volume_that_was_swapped_while_we_were_off_is_the_authors():
+    using = engine("defaults: {groups: [{template: {spec: {volumes: [{name: v, emptyDir: {}}]}}}]}")
+    claim = "template: {spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]}}"
+    old = edited(stored(using, cluster()), claim)
+    assert stored(using, changed(old, "metadata: {labels: {a: b}}"), old)["spec"] == old["spec"]
+
+
+@pytest.mark.parametrize("carried", [True, False])
+def test_values_stay_with_their_containers_when_those_change_places(carried):
+    def using(value):
+        every = {"name": "*", "env": [{"name": "A", "value": value}]}
+        return engine({"defaults": {"groups": [{"template": {"spec": {"containers": [every]}}}]}})
+
+    manifest = cluster(group(pod={"containers": [container("a"), container("b")]}))
+    old = stored(using("old"), manifest)
+    sent = copy.deepcopy(old if carried else manifest)
+    pod_spec(worker(sent))["containers"].reverse()
+    result = stored(using("new"), sent, old)
+    assert pod_spec(worker(result))["containers"] == pod_spec(worker(old))["containers"][::-1]
+
+
+def test_an_update_through_v1alpha1_keeps_the_newer_fields_whoever_wrote_them():
+    using = engine("enforce: {spec: {authOptions: {mode: token}}}")
+    old = stored(using, cluster(group(change="numOfHosts: 4"), spec="rayVersion: 2.56.0"))
+    sent = changed(
+        cluster(group(change="maxReplicas: 5"), spec="rayVersion: 2.56.0"), "apiVersion: ray.io/v1alpha1"
+    )
+    result = jsonpatch.apply_patch(sent, using.decide(Request(sent, Namespace("ml"), old)).patch)
+    assert (result["spec"]["authOptions"], worker(result)["numOfHosts"]) == ({"mode": "token"}, 4)
 
 
 def test_what_is_put_back_passes_the_guards():
@@ -117,13 +204,13 @@ def test_a_fault_that_is_stored_already_does_not_drop_a_value():
     assert worker(stored(using, changed(old, "metadata: {labels: {a: b}}"), old))["maxReplicas"] == 4
 
 
-def test_the_autoscalers_options_go_when_the_author_turns_it_off():
+def test_the_autoscalers_options_are_not_put_back_once_it_is_off_but_stay_where_they_are_sent():
     using = engine("defaults: {spec: {autoscalerOptions: {idleTimeoutSeconds: 5}}}")
-    old = stored(using, autoscaled())
-    assert (
-        "autoscalerOptions"
-        not in stored(using, changed(old, "spec: {enableInTreeAutoscaling: false}"), old)["spec"]
-    )
+    old, off = stored(using, autoscaled()), "spec: {enableInTreeAutoscaling: false}"
+    assert "autoscalerOptions" not in stored(using, changed(cluster(), off), old)["spec"]
+    kept = stored(using, changed(old, off), old)
+    assert kept["spec"]["autoscalerOptions"] == {"idleTimeoutSeconds": 5}
+    assert "autoscalerOptions" not in stored(using, changed(kept, REFRESH), kept)["spec"]
 
 
 def test_gos_spelling_of_our_values_is_no_edit():
@@ -203,6 +290,10 @@ class TestEnforce:
     def test_sending_an_overridden_value_again_gets_the_stored_one(self):
         old = stored(cap(4), self.BIG)
         assert stored(cap(8), self.BIG, old) == old
+        assert admit(cap(8), self.BIG, old).warnings == [
+            "policy p: an earlier enforce holds spec.workerGroupSpecs[workers].maxReplicas at 4 (sent 50); "
+            "for today's policy, annotate raypolicy.io/refresh=now and apply again"
+        ]
 
     def test_it_cannot_be_bypassed_by_matching_in_a_second_step(self):
         using = cap(4, match={"selector": {"matchLabels": {"team": "a"}}})
@@ -291,7 +382,6 @@ class TestRecords:
             "",
             "{",
             "[]",
-            '{"version": 2}',
             "deflate:AAAA",
             '{"version":1,"for":"","sets":[{"in":["head"],"entries":[1]}]}',
         ],
@@ -320,7 +410,37 @@ class TestRecords:
         live = stored(pool("old"), cluster(group("a"), group("b")))
         result = stored(pool("new"), edited(live, "template: {spec: {nodeSelector: {pool: edited}}}"))
         assert pools(result) == {"a": "edited", "b": "old"}
-        assert RECORD not in result["metadata"].get("annotations", {})
+        assert pools(stored(pool("new"), cluster(group("a"), group("b")), result)) == {"a": None, "b": "old"}
+
+    def test_a_restore_is_judged_by_todays_enforce(self):
+        assert worker(stored(cap(2), stored(cap(4), TestEnforce.BIG)))["maxReplicas"] == 2
+
+    def test_a_restored_cluster_keeps_its_scheduler(self):
+        backup = stored(engine("defaults: {scheduler: {name: yunikorn}}"), cluster())
+        restored = stored(engine(), backup)
+        assert records.read(restored).scheduler == "yunikorn"
+        assert stored(engine(), cluster(), restored)["spec"] == backup["spec"]
+
+    def test_an_entry_forged_at_creation_hides_nothing_from_a_later_enforce(self):
+        using = engine("enforce: {groups: [{select: {resources: [gpu]}, maxReplicas: {atMost: 4}}]}")
+        claim = {"policy": "p", "path": ["resources", "gpu"], "value": "1"}
+        old = stored(using, self.forged(cluster(group(change="resources: {gpu: '1'}")), claim))
+        for sent in (edited(old, "maxReplicas: 50"), TestEnforce.BIG):
+            assert worker(stored(using, sent, old))["maxReplicas"] == 4
+
+    def test_what_a_later_release_wrote_is_left_as_it_is(self):
+        old = stored(pool("ours"), cluster())
+        record = json.loads(old["metadata"]["annotations"][RECORD]) | {"newKey": {"a": 1}}
+        entries = record["sets"][0]["entries"]
+        entries[0] |= {"role": "new-role", "newKey": 1}
+        entries.append({"policy": "p", "path": ["rayStartParams", "a"], "template": "${newSource}"})
+        for later in (record, {"version": 2, "anything": []}):
+            old = changed(old, {"metadata": {"annotations": {RECORD: json.dumps(later)}}})
+            result = stored(pool("ours"), cluster(), old)
+            assert (result["spec"], json.loads(result["metadata"]["annotations"][RECORD])) == (
+                old["spec"],
+                later,
+            )
 
     @pytest.mark.parametrize("scheduler", ["volcano", "yunikorn"])
     def test_a_copy_under_another_name_gets_a_gang_of_its_own(self, scheduler):

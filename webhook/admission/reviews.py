@@ -8,7 +8,8 @@ import msgspec
 from webhook.admission import responses
 from webhook.documents import names
 from webhook.documents.paths import Json
-from webhook.engine import gangs, history
+from webhook.engine import gangs
+from webhook.workloads import api_versions
 
 MAX_BODY = 8 * 1024 * 1024
 
@@ -57,6 +58,7 @@ class _Object(TypedDict, total=False):
 
 class _Kind(msgspec.Struct, gc=False):
     kind: str = ""
+    version: str = ""
 
 
 class _User(msgspec.Struct, gc=False):
@@ -75,11 +77,16 @@ class Review(msgspec.Struct, rename="camel"):
     object: _Object | None = None
     old_object: _Object | None = None
     gvk: _Kind = msgspec.field(name="kind", default_factory=_Kind)
+    request_kind: _Kind | None = None
     user_info: msgspec.Raw = msgspec.Raw(b"{}")
 
     @property
     def kind(self) -> str:
         return self.gvk.kind
+
+    @property
+    def through_older_version(self) -> bool:
+        return self.request_kind is not None and self.request_kind.version == "v1alpha1"
 
     def user(self) -> str:
         try:
@@ -127,15 +134,22 @@ def too_large(head: bytes, message: str | None = None, code: int = 413) -> bytes
     return None if match is None else responses.denied(match[1].decode(), reason, code)
 
 
-def cluster_needed(review: Review) -> str | None:
-    """Return the name of the RayCluster that has to be read to answer this review, if any."""
-    if review.gvk.kind != "Pod" or review.object is None:
+def stored_needed(review: Review) -> tuple[str, str] | None:
+    """Return the kind and name of a stored object that has to be read to answer this review, if any."""
+    if review.through_older_version and review.operation == "UPDATE" and review.kind in api_versions.PLURALS:
+        kind, name = review.kind, review.name
+    elif review.kind == "Pod" and review.object is not None:
+        kind, name = "RayCluster", _cluster_of(review.object)
+    else:
         return None
+    return (kind, name) if isinstance(name, str) and name and names.DNS_SUBDOMAIN.fits(name) else None
+
+
+def _cluster_of(pod: Any) -> Any:
     try:
-        name = gangs.cluster_needed(review.object)  # type: ignore[arg-type]
-        return name if name and names.DNS_SUBDOMAIN.fits(name) else None
-    except history.MALFORMED:
-        return None
+        return gangs.cluster_needed(pod)
+    except (TypeError, AttributeError):
+        return None  # The engine reports a field of the wrong type.
 
 
 def _values(body: bytes) -> int:

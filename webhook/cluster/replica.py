@@ -11,6 +11,7 @@ from webhook.cluster import certificates, client, discovery, election, events, n
 from webhook.documents.paths import Json
 from webhook.engine.facts import Fields
 from webhook.pki.keypairs import KeyPair
+from webhook.workloads import api_versions
 
 log = logging.getLogger(__name__)
 
@@ -53,13 +54,14 @@ class Replica:
     def certificate_problem(self) -> str:
         return self._rotator.problem if self._rotator else ""
 
-    async def fetch_cluster(self, namespace: str, name: str) -> Json | None:
+    async def fetch_object(self, namespace: str, kind: str, name: str) -> Json | None:
+        api = f"{api_versions.CURRENT}/{api_versions.PLURALS[kind]}"
         try:
             async with asyncio.timeout(namespaces.FETCH_TIMEOUT):
-                return await self._client.find(client.path(discovery.CLUSTERS, namespace, name))
+                return await self._client.find(client.path(api, namespace, name))
         except (client.ApiError, TimeoutError) as error:
-            details = {"cluster": f"{namespace}/{name}", "error": str(error) or "timed out"}
-            log.warning("cannot read a pod's cluster", extra=details)
+            details = {"object": f"{kind} {namespace}/{name}", "error": str(error) or "timed out"}
+            log.warning("cannot read a stored object", extra=details)
             return None
 
     async def report(self, reason: str, message: str) -> None:

@@ -21,6 +21,12 @@ _FILLED = {
     "failureThreshold": 3,
 }
 
+_FILLED_IN_VOLUMES: dict[object, dict[str, str]] = {
+    "azureDisk": {"fsType": "ext4"},
+    "iscsi": {"iscsiInterface": "default"},
+    "rbd": {"keyring": "/etc/ceph/keyring", "pool": "rbd", "user": "admin"},
+    "scaleIO": {"fsType": "xfs", "storageMode": "ThinProvisioned"},
+}
 # Go drops a zero value, except in these, where zero differs from nothing.
 _ZERO_COUNTS = {
     *("tolerationSeconds", "terminationGracePeriodSeconds", "idleTimeoutSeconds", "defaultMode", "mode"),
@@ -40,35 +46,27 @@ _ZERO_COUNTS = {
 
 def same(one: Any, other: Any, path: Path) -> bool:
     """Compare two values of the field at a path. Quantities compare by value."""
-    if one == other:
-        return True
-    return _same(one, other, path[-2] if len(path) > 1 else None, path[-1], lenient=False)
+    return one == other or _same(one, other, path[-2] if len(path) > 1 else None, path[-1])
 
 
-def agree(one: Any, other: Any, path: Path) -> bool:
-    """Compare like `same`, but only in the keys that both have, since a CRD may prune or add some."""
-    return _same(one, other, path[-2] if len(path) > 1 else None, path[-1], lenient=True)
-
-
-def _same(one: Any, other: Any, parent: object, key: object, *, lenient: bool) -> bool:
+def _same(one: Any, other: Any, parent: object, key: object) -> bool:
     if one == other:
         return True
     if isinstance(one, dict) and isinstance(other, dict):
         return all(
-            _same(one[name], other[name], key, name, lenient=lenient)
+            _same(one[name], other[name], key, name)
             if name in one and name in other
-            else lenient or _means_nothing(name, one.get(name, other.get(name)))
+            else _means_nothing(key, name, one.get(name, other.get(name)))
             for name in one.keys() | other.keys()
         )
     if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(
-            _same(a, b, key, None, lenient=lenient) for a, b in zip(one, other, strict=True)
-        )
+        return len(one) == len(other) and all(_same(a, b, key, None) for a, b in zip(one, other, strict=True))
     if parent in _QUANTITY_MAPS or key in _QUANTITY_FIELDS:
         amount = quantities.parse(one)
         return amount is not None and amount == quantities.parse(other)
     return False
 
 
-def _means_nothing(key: str, value: Any) -> bool:
-    return value is None or value == _FILLED.get(key) or (not value and key not in _ZERO_COUNTS)
+def _means_nothing(parent: object, key: str, value: Any) -> bool:
+    filled = _FILLED_IN_VOLUMES.get(parent, _FILLED).get(key)
+    return value is None or value == filled or (not value and key not in _ZERO_COUNTS)

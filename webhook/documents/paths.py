@@ -55,7 +55,12 @@ def get(document: Any, path: Path) -> Any:
     for step in path:
         if type(document) is dict:
             document = document.get(step)
-        elif not document or (index := 0 if step == 0 else find(document, step)) is None:  # type: ignore[arg-type]
+        elif (
+            type(document) is not list
+            or isinstance(step, str)
+            or not document
+            or (index := 0 if step == 0 else find(document, step)) is None
+        ):
             return None
         else:
             document = document[index]

@@ -34,22 +34,22 @@ class Authored(msgspec.Struct):
     known: dict[str, Any] = {}
 
     def labels(self) -> Mapping[str, str]:
-        return paths.get(self.parts[0].authored, ("metadata", "labels")) or EMPTY
+        return paths.get(self.parts[0].visible, ("metadata", "labels")) or EMPTY
 
     def owner(self) -> str:
-        return pods.owner_kind(self.parts[0].authored.get("metadata") or EMPTY)
+        return pods.owner_kind(self.parts[0].visible.get("metadata") or EMPTY)
 
     def ray_version(self) -> versions.Version | None:
-        document = self.parts[0].authored
+        document = self.parts[0].visible
         if self.kind == "Pod":
             return versions.tagged(paths.get(document, ("spec", "containers", 0, "image")))
         spec = paths.get(document, parents.CLUSTER_SPEC.get(self.kind, ("spec",))) or {}
-        heads: list[Any] = [scope.authored for scope in self.parts[1:2] if scope.place == scopes.HEAD]
+        heads: list[Any] = [scope.visible for scope in self.parts[1:2] if scope.place == scopes.HEAD]
         return versions.ray_version(spec, *heads or [spec.get("headGroupSpec")])
 
     def variables(self) -> Mapping[str, Any]:
         if not self.known:
-            request, document = self.request, scopes.joined(self.parts, "authored")
+            request, document = self.request, scopes.joined(self.parts, "visible")
             metadata = {**(document.get("metadata") or {}), "namespace": request.namespace.name}
             # An update's object has these and a new one does not, so they would make it match differently.
             metadata.pop("managedFields", None)
@@ -120,6 +120,7 @@ class Shelf:
         self.has_conditions = any(
             each.conditions for p, exclusions in picky for each in (p.match, *exclusions)
         )
+        self.enforces = any(policy.enforce and not policy.audit for policy, _ in candidates)
         self.audits = any(policy.audit for policy, _ in candidates)
         self.picky = _indexed([(each, each[0].match.selector) for each in picky]) if picky else None
 

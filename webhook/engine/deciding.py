@@ -1,8 +1,10 @@
 """The engine's entry: one request in, one outcome out."""
 
-from webhook.documents import paths
+from msgspec.structs import replace
+
+from webhook.documents import patches, paths
 from webhook.documents.paths import EMPTY, Json
-from webhook.engine import embedding, evaluating, finishing, gangs, history, records
+from webhook.engine import embedding, evaluating, finishing, gangs, records
 from webhook.engine.catalogs import Authored
 from webhook.engine.facts import Environment, Request
 from webhook.engine.finishing import Edits
@@ -11,9 +13,11 @@ from webhook.engine.running import Runner
 from webhook.engine.runs import Job
 from webhook.policy import kuberay, validation
 from webhook.policy.model import PolicySet
-from webhook.workloads import clusters, parents, pods
+from webhook.workloads import api_versions, clusters, parents, pods
 
 _API_VERSIONS = {kind: (None, *versions) for kind, versions in kuberay.API_VERSIONS.items()}
+MISTYPED = (TypeError, AttributeError, LookupError, ValueError)
+"""What reading a field of the wrong type raises. It is raised again unless the object has such a field."""
 
 
 class Engine:
@@ -31,6 +35,16 @@ class Engine:
         if not isinstance(kind, str) or document.get("apiVersion") not in _API_VERSIONS.get(kind, ()):
             return Outcome()
         try:
+            if old is not None and (
+                request.through_older_version or document.get("apiVersion") == api_versions.OLDER
+            ):
+                whole = api_versions.with_newer_fields(document, old)
+                current = {**whole, "apiVersion": api_versions.CURRENT}
+                outcome = self.decide(
+                    replace(request, object=current, through_older_version=False), previewing
+                )
+                outcome.operations = patches.between(document, whole) + outcome.operations
+                return outcome
             if old is not None and self._passes(request, old):
                 return Outcome()
             if kind in parents.CLUSTER_SPEC:
@@ -44,11 +58,11 @@ class Engine:
             return outcome
         except evaluating.TooLarge as error:
             return Outcome(denial=str(error))
-        except history.MALFORMED:
+        except MISTYPED:
             # Admission comes before the API server's validation, so any field can have any type.
             for each in filter(None, (document, old)):
                 for place, flaw in validation.mistyped(each, kuberay.OBJECTS[kind]):
-                    return self._mistyped(f"{paths.show(place)[:150]} {flaw}")
+                    return self._mistyped(request, f"{paths.show(place)[:150]} {flaw}")
             raise
 
     def preview(self, request: Request) -> Outcome:
@@ -66,8 +80,11 @@ class Engine:
             outcome.unmatched |= {policy.name: f"kind: it is for a {policy.kind}" for policy in others}
         return outcome
 
-    def _mistyped(self, flaw: str) -> Outcome:
-        if any(policy.enforce and not policy.audit for policy in self.policy_set.policies):
+    def _mistyped(self, request: Request, flaw: str) -> Outcome:
+        kind = request.object["kind"]
+        kinds = {kind, "RayCluster"} if kind in parents.CLUSTER_SPEC else {kind}
+        catalogs = self._runner.catalogs
+        if any(catalogs[each].shelf(request.namespace).enforces for each in kinds & catalogs.keys()):
             return Outcome(denial=f"policy cannot be enforced, because {flaw}")
         return Outcome(advice=[f"no policy was applied, because {flaw}"])
 

@@ -1,6 +1,5 @@
 """Evaluates one object: reads its history, matches, merges and guards, until the result is settled."""
 
-import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -28,7 +27,7 @@ from webhook.engine.runs import Job, Run
 from webhook.engine.scopes import Context, Note, Scope
 from webhook.engine.stacks import Extras, Planner
 from webhook.policy import substitution
-from webhook.policy.model import Policy, Setting
+from webhook.policy.model import Policy, Setting, weakest_rank
 from webhook.schedulers import kueue
 from webhook.workloads import clusters
 
@@ -36,7 +35,7 @@ MOST_GROUPS = 1000
 MOST_CONTAINERS = 4000
 
 _NO_POLICIES: frozenset[str] = frozenset()
-_ATTEMPTS = 3
+_ATTEMPTS = 7
 
 
 class TooLarge(Exception):
@@ -49,21 +48,25 @@ def evaluate(job: Job, shelf: Shelf, planner: Planner, *, auditing: bool = False
     past = history.read(job, parts)
     if past is None:
         return _attempt(job, shelf, planner, auditing, parts, None)
-    attempt = functools.partial(_attempt, job, shelf, planner, auditing)
-    try:
-        if past.unreadable is not None:
-            past.record = _remade(job, shelf, planner)
-        for _ in range(_ATTEMPTS):
-            run = attempt(parts, past)
-            if not past.claims or (upheld := _upheld(run, past.claims)) == past.claims:
-                return run
-            parts, past = _split(job), replace(past, claims=upheld)
-        return attempt(parts, replace(past, claims={}))
-    except (*history.MALFORMED, substitution.Unresolved):
-        # A record that was not written by us. If the object itself is at fault, this raises again.
-        stored = None if job.old is None else records.text_of(job.old, job.record_key)
-        record = _remade(job, shelf, planner) if stored is not None else None
-        return attempt(_split(job), replace(past, record=record, claims={}, unreadable=stored))
+    if past.unreadable is not None:
+        past.record = _remade(job, shelf, planner)
+    for attempt in range(_ATTEMPTS):
+        run = _attempt(job, shelf, planner, auditing, parts, past)
+        if (lost := _lost(run, past)) and attempt < _ATTEMPTS - 3:
+            past = replace(past, given_up=past.given_up | lost)
+        elif (upheld := _upheld(run, past.claims)) != past.claims:
+            past = replace(past, claims=upheld if attempt < _ATTEMPTS - 3 else {})
+        else:
+            break
+        parts = _split(job)
+    for scope in run.scopes:
+        history.keep_entries(scope, past)
+    return run
+
+
+def _lost(run: Run, past: Past) -> set[tuple[str, paths.Path]]:
+    existing = (scope for scope in run.scopes if scope.earlier)
+    return {(scope.key, path) for scope in existing for path in history.lost(scope, past, run.left_out)}
 
 
 def _remade(job: Job, shelf: Shelf, planner: Planner) -> records.Record | None:
@@ -86,7 +89,7 @@ def _attempt(
 ) -> Run:
     skip = _skip(job.object)
     if past is not None:
-        history.recall(job, parts, past, _declined(job, shelf, past, skip))
+        history.recall(job, parts, past, _declined(job, shelf, past, skip), planner.environment)
     errors: dict[Policy, str] = {}
     policies = shelf.match(Authored(job.kind, parts, job.request), errors)
     before = None
@@ -103,6 +106,8 @@ def _attempt(
         lasting = [policy for policy in errors if policy in old_errors and policy.enforce]
         policies, old_policies = (catalogs.in_order((*each, *lasting)) for each in (policies, old_policies))
         skipped = frozenset(p.name for p in policies if unpatched or p in errors or _skips(skip, p))
+    if past is not None:
+        notes = [*past.notes, *notes]
     audited: tuple[Policy, ...] = ()
     if shelf.audits and not auditing:
         audited = tuple(policy for policy in policies if policy.audit)
@@ -112,12 +117,22 @@ def _attempt(
     run = Run(job, parts, planner.stack(job.kind, policies, skipped), head, past, None, notes, audited)
     if before and run.stack.enforces:
         run.before = Run(job, before, planner.stack(job.kind, old_policies, skipped))
-    if policies or past:
+    first_notes = list(notes)
+    if policies or (past and (past.patched or past.claims or past.refreshing)):
         _check_size(run)
         run.scheduler = (scheduling if run.starts_afresh else rescheduling).choose(run)
         _merge(run)
         while guarding.mend(run):
             _merge(run)
+        if run.starts_afresh and scheduling.refuses_merged(run):
+            for scope in run.scopes:
+                scope.banned = frozenset()
+            run.notes, run.left_out = list(first_notes), {}
+            run.merged_spec = scopes.joined(run.scopes, "final")["spec"]
+            run.scheduler = scheduling.choose(run)
+            _merge(run)
+            while guarding.mend(run):
+                _merge(run)
         if run.stack.enforces_scheduler:
             scheduling.refuse_several(run)
     return run
@@ -180,7 +195,9 @@ def _declined(job: Job, shelf: Shelf, past: Past, skip: set[str] | None) -> froz
 
 
 def _condition_note(policy: Policy, error: str, failed_before: bool) -> Note:
-    setting = Setting((), None, policy.name, (0, "", 0), f"{policy.file}:{policy.line}", title="match")
+    setting = Setting(
+        (), None, policy.name, weakest_rank(policy.name), f"{policy.file}:{policy.line}", title="match"
+    )
     return Note(
         "denied" if policy.enforce and not (failed_before or policy.audit) else "warned", setting, error
     )
@@ -217,7 +234,7 @@ def _borne_out(
     if derived and any(t.value.raw == claim.value.raw and t.path[:-1] == path[:-1] for t in templates):
         return True
     # The rest were ours too, but something that has changed since makes them invalid.
-    if claim.role == "scheduler" and run.scheduler_refused:
+    if claim.role == "scheduler" and run.scheduler_refused and claim.was is None:
         return claim.policy in run.stack.names
     if claim.role == "kueue" and paths.get(run.scopes[0].final, kueue.QUEUE) is None:
         return (scopes.OBJECT, kueue.QUEUE) in run.left_out

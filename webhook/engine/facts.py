@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 
@@ -38,6 +39,15 @@ class Environment:
                 fields = fields[step]
         return True
 
+    def pruned(self, kind: str, path: Path, value: Any) -> Any:
+        """Return a value without the fields that the installed CRD would drop from it."""
+        if isinstance(value, list):
+            return [self.pruned(kind, path, item) for item in value]
+        if isinstance(value, dict):
+            kept = (key for key in value if self.keeps(kind, (*path, key)))
+            return {key: self.pruned(kind, (*path, key), value[key]) for key in kept}
+        return value
+
 
 class Request(msgspec.Struct):
     object: Json
@@ -49,6 +59,8 @@ class Request(msgspec.Struct):
     """The RayCluster of a pod whose gang is described at its admission."""
     attributes: Callable[[], Json] = dict
     """Gives the rest of the AdmissionRequest, for CEL."""
+    through_older_version: bool = False
+    """Whether the request came through ray.io/v1alpha1, although the object is shown as v1."""
 
 
 def known_fields(schema: Json) -> Fields:

@@ -24,24 +24,28 @@ def record(run: Run) -> str | None:
     """Return the record that the object should have, if any."""
     sets: dict[str, list[str]] = {}
     for scope in run.scopes:
-        if scope.writes:
-            entries = ",".join(map(_ENTRY, scope.writes))
+        if scope.writes or scope.kept:
+            entries = ",".join((*map(_ENTRY, scope.writes), *scope.kept))
             if entries in sets:
                 sets[entries].append(scope.key)
             else:
                 sets[entries] = [scope.key]
                 run.applied.update(map(_POLICY, scope.writes))
     past = run.past
+    if past and not past.refreshing and records.is_later_version(past.unreadable):
+        return str(past.unreadable)
     if not sets:
         if past is None or not past.patched:
             return None
         if past.unreadable is not None and not past.refreshing:
             return str(past.unreadable)
     context = run.scopes[0].context
-    scheduler = run.scheduler and run.scheduler.scheduler
+    scheduler = run.scheduler and run.scheduler.scheduler and run.scheduler.scheduler.name
+    if not scheduler and past and run.head and any('"role":"scheduler"' in each for each in run.head.kept):
+        scheduler = past.brought_scheduler
     subject = f"{context.namespace.name}/{context.name}"
     own = flavors.listed(run.scopes[1:]) if run.head and queueing.is_managed(run) else None
-    return records.write(subject, sets, scheduler and scheduler.name, past and past.refresh, own)
+    return records.write(subject, sets, scheduler, past and past.refresh, own, past and past.later)
 
 
 def operations(run: Run) -> list[Json]:

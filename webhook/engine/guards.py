@@ -179,7 +179,7 @@ def _kueue() -> Iterator[Guard]:
     yield Guard(f"Kueue refuses more than {kueue.MOST_WORKER_GROUPS} worker groups, or one named head",
                 (QUEUE, WORKERS), lambda _, workers: faults.unqueueable(workers or ()))
     yield Guard("Kueue refuses a RayJob without shutdownAfterJobFinishes",
-                (PARENT, QUEUE), lambda parent, queue: queue and parent["kind"] == "RayJob"
+                (PARENT, QUEUE), lambda parent, queue: queue and parent.get("kind") == "RayJob"
                 and not parent["spec"].get("shutdownAfterJobFinishes"))
     yield Guard("Kueue refuses a change of queue unless the workload is suspended",
                 (OLD, QUEUE), lambda old, queue: paths.get(old, kueue.QUEUE) != queue and not parents.suspended(old))

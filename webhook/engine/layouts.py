@@ -9,7 +9,7 @@ from webhook.documents.paths import Json, Path
 from webhook.engine import adjusting
 from webhook.engine.scopes import HEAD, WORKER
 from webhook.policy import kubernetes, substitution
-from webhook.policy.model import EVERY_CONTAINER, Bound, Mirror, Override, Setting
+from webhook.policy.model import EVERY_CONTAINER, Bound, Mirror, Override, Setting, weakest_rank
 from webhook.workloads import clusters, parents, pods
 
 Layout = tuple[tuple[str, ...], ...]
@@ -110,7 +110,7 @@ def _seeds(settings: list[Setting], place: str) -> Iterator[Setting]:
     for side, amounts in resources.items():
         values |= {(*start, side, name): amount for name, amount in amounts.items() if name not in stated}
     cause = causes[0]
-    weakest = (-(2**32), cause.policy, 0)
+    weakest = weakest_rank(cause.policy)
     for path, value in values.items():
         yield Setting(
             (*replaced_whole(place), *path), value, cause.policy, weakest, cause.source, role="seed"

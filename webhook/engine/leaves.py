@@ -6,7 +6,7 @@ from webhook.documents import equality, paths
 from webhook.documents.paths import Path
 from webhook.engine import adjusting, records
 from webhook.engine.scopes import Note, Scope, Write, filled_in
-from webhook.policy.model import Bound, Mirror, Setting
+from webhook.policy.model import Bound, Mirror, Rank, Setting
 from webhook.policy.substitution import Template, Unresolved
 
 
@@ -15,7 +15,7 @@ def binding(setting: Setting) -> bool:
     return setting.enforced and not setting.entry
 
 
-def strength(setting: Setting) -> tuple[bool, bool, tuple[int, str, int]]:
+def strength(setting: Setting) -> tuple[bool, bool, Rank]:
     return binding(setting), bool(setting.entry), setting.rank
 
 
@@ -80,6 +80,7 @@ class Leaf:
                     continue
             winner = setting
             break
+        is_authors = winner is None
         if self._adjusters or self._mirrors:
             value, adjuster = self._adjust(value, winner, scope)
             if adjuster is not None:
@@ -92,7 +93,7 @@ class Leaf:
             if author is not None and not winner.entry:
                 write = None
             self._announce(winner, value, author, scope)
-        scope.writes.append(write or _overriding(winner, value, author, scope))
+        scope.writes.append(write or _overriding(winner, value, author, scope, is_authors))
         if have is not None and base is not None:
             scope.operations.append({"op": "replace", "path": base + self._pointer, "value": value})
         return value
@@ -148,13 +149,14 @@ def _derive(setting: Setting, prepared: Write | None, scope: Scope) -> tuple[Any
     return known
 
 
-def _overriding(setting: Setting, value: Any, was: Any, scope: Scope) -> Write:
+def _overriding(setting: Setting, value: Any, was: Any, scope: Scope, is_authors: bool) -> Write:
     """Make the write for an enforced value that replaces another. Groups often have the same one."""
+    mirrored = is_authors and isinstance(setting.value, Mirror)
     if not (isinstance(value, str | int) and isinstance(was, str | int | None)):
         return Write(setting, records.entry(setting, value, was, scope), was)
-    shared, key = scope.context.derived, (setting, value, was)
+    shared, key = scope.context.derived, (setting, value, was, mirrored)
     if key not in shared:
-        shared[key] = Write(setting, records.entry(setting, value, was, scope), was)
+        shared[key] = Write(setting, records.entry(setting, value, was, scope, mirrored), was)
     write: Write = shared[key]
     return write
 

@@ -8,7 +8,7 @@ import msgspec
 
 from webhook.documents import paths
 from webhook.documents.paths import Json, Path
-from webhook.engine import adjusting, scopes
+from webhook.engine import adjusting, records, scopes
 from webhook.engine.runs import Run
 from webhook.engine.scopes import Note, Scope
 from webhook.policy import substitution
@@ -147,6 +147,7 @@ def _sentences(notes: list[tuple[Run, Note]]) -> list[str]:
             setting.policy,
             _title(note) or (setting.path, note.scope == scopes.OBJECT),
             note.reason,
+            bool(setting.entry),
         )
         alike.setdefault((*key, _brief(note.value)), (run, note, {}))[2][note.scope] = None
     return [_sentence(run, note, list(where)) for run, note, where in alike.values()]
@@ -166,6 +167,12 @@ def _sentence(run: Run, note: Note, where: list[str]) -> str:
             text = f"{'dropped' if setting.entry else 'left out'} {field}: {note.reason}"
         case "denied":
             text = f"cannot {'keep' if setting.entry else 'enforce'} {field}: {note.reason}"
+        case "overridden" if setting.entry:
+            remedy = "create the object anew"
+            if run.job.record_key == records.KEY:
+                remedy = f"annotate {records.REFRESH}=now and apply again"
+            held = field + (f" at {value}" if value else "") + (f" (sent {previous})" if previous else "")
+            text = f"an earlier enforce holds {held}; for today's policy, {remedy}"
         case "overridden":
             text = f"enforce set {change}"
         case "audit":

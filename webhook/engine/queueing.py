@@ -6,7 +6,7 @@ from webhook.documents import paths
 from webhook.documents.paths import Path
 from webhook.engine.runs import Run
 from webhook.engine.stacks import Extras, Stack
-from webhook.policy.model import Setting
+from webhook.policy.model import Setting, strongest_rank
 from webhook.schedulers import kueue
 from webhook.workloads import clusters, parents
 
@@ -72,6 +72,6 @@ def _extras(stack: Stack, defaults: bool, queued: bool, gated_by: str | None, el
         return Extras(tuple(own))
     source = next((each.source for each in own if each.policy == gated_by), "")
     # These outrank every default: a guard that has to choose must leave the queue out, and they follow.
-    follower = Setting(kueue.ELASTIC, "true", gated_by, (2**32, gated_by, 0), source, role="kueue")
+    follower = Setting(kueue.ELASTIC, "true", gated_by, strongest_rank(gated_by), source, role="kueue")
     gate = replace(follower, path=_GATE, value={"name": kueue.ELASTIC_GATE})
     return Extras((*own, follower) if elastic else tuple(own), (gate,))

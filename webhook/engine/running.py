@@ -30,7 +30,10 @@ class Runner:
         shelf = self.catalogs[job.kind].shelf(job.request.namespace)
         run = evaluating.evaluate(job, shelf, self._planner)
         if run.audited:
-            run.notes += _audit_notes(run, evaluating.evaluate(job, shelf, self._planner, auditing=True))
+            try:
+                run.notes += _audit_notes(run, evaluating.evaluate(job, shelf, self._planner, auditing=True))
+            except evaluating.TooLarge as error:
+                outcome.advice.append(f"the policies in Audit mode were not evaluated, because {error}")
         outcome.include(run)
         text = finishing.record(run)
         if text is not None and len(text) > records.LONGEST:

@@ -45,6 +45,8 @@ class Run(msgspec.Struct):
     scheduler: Any = None
     """The `scheduling.Choice`."""
     scheduler_refused: bool = False
+    merged_spec: Json | None = None
+    """Set where policy's own values make the scheduler refuse the cluster."""
     applied: set[str] = set()
     """The policies that the record names."""
     version: versions.Version | Literal[False] | None = False

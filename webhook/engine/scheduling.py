@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from webhook.documents import names, paths
 from webhook.documents.paths import EMPTY, Json
-from webhook.engine import wishes
+from webhook.engine import scopes, wishes
 from webhook.engine.runs import Run
 from webhook.engine.scopes import Note
 from webhook.engine.wishes import Choice, Own, Wish
@@ -57,6 +57,15 @@ def fresh(run: Run) -> Choice | None:
     return None
 
 
+def refuses_merged(run: Run) -> bool:
+    """Whether the scheduler that policy asks for would refuse the cluster as policy leaves it."""
+    if run.job.kind != "RayCluster" or run.scheduler_refused or not run.stack.schedulers:
+        return False
+    wish = run.stack.remember(wishes.wished)
+    refusal = wish.scheduler.refusal if wish else None
+    return bool(refusal and refusal(scopes.joined(run.scopes, "final").get("spec") or {}))
+
+
 def refuse_several(run: Run) -> None:
     """Deny a cluster that is spread over several schedulers, since only one's queue would be enforced."""
     now = _known_names(scope.final for scope in run.scopes[1:])
@@ -79,7 +88,7 @@ def _obstacle(run: Run, wish: Wish, chosen: set[Any], operator: str | None) -> s
     if scheduler.api and not run.stack.planner.environment.has(scheduler.api):
         return f"{scheduler.name} is not installed: the API {scheduler.api} is missing"
     if scheduler.refusal and run.job.kind == "RayCluster":
-        return scheduler.refusal(run.scopes[0].authored.get("spec") or {})
+        return scheduler.refusal(run.merged_spec or scopes.joined(run.scopes, "authored").get("spec") or {})
     return None
 
 

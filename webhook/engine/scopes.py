@@ -91,8 +91,17 @@ class Scope(msgspec.Struct, eq=False):
     """What earlier requests injected here, as `history.Earlier`."""
     kueues: dict[str, Any] = {}
     """What Kueue has added to the stored template, by the names that `flavors` gives."""
+    seen: Json | None = None
+    """The author's view with the values of restored entries, if there are any."""
+    kept: list[str] = []
+    """The entries that stay in the record although this request did not write them."""
     draft: Json | None = None
     """The scope with the mounts and limits that it will end up with, for the settings that read those."""
+
+    @property
+    def visible(self) -> Json:
+        """The scope as `match` and `select` see it."""
+        return self.authored if self.seen is None else self.seen
 
     def lookup(self, source: str, key: str) -> str | None:
         """Return a substitution's text."""
@@ -155,7 +164,7 @@ def split(kind: str, document: Json, context: Context) -> list[Scope]:
     return scopes
 
 
-def joined(scopes: list[Scope], view: Literal["authored", "final"]) -> Json:
+def joined(scopes: list[Scope], view: Literal["authored", "visible", "final"]) -> Json:
     """Put one view of each scope together again as an object."""
     root, *groups = scopes
     document: Json = getattr(root, view)

@@ -129,7 +129,7 @@ class Planner:
 
     def storable(self, settings: Iterable[Setting], place: str) -> Plan:
         """Make a plan of the settings that the installed CRD has fields for."""
-        kind, start = ("RayCluster", _LOCATIONS[place]) if place in _LOCATIONS else (place, ())
+        kind, start = location(place)
         kept, lost = [], []
         for setting in settings:
             if self.environment.keeps(kind, (*start, *setting.path)):
@@ -138,6 +138,10 @@ class Planner:
                 reason = f"the installed {kind} CRD has no such field; upgrade KubeRay and its CRDs"
                 lost.append(Note("guarded", setting, reason))
         return Plan(kept, place, tuple(lost))
+
+
+def location(place: str) -> tuple[str, Path]:
+    return ("RayCluster", _LOCATIONS[place]) if place in _LOCATIONS else (place, ())
 
 
 def without_autoscaler(settings: Iterable[Setting]) -> list[Setting]:
@@ -161,9 +165,9 @@ def _picked(
 ) -> tuple[GroupEntry, ...]:
     picked = []
     for entry, exclusions in tests:
-        if entry.select.picks(name, scope.authored):
+        if entry.select.picks(name, scope.visible):
             for exclusion in exclusions:
-                if exclusion.picks(name, scope.authored):
+                if exclusion.picks(name, scope.visible):
                     break
             else:
                 picked.append(entry)

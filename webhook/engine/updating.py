@@ -54,10 +54,7 @@ def _put_back(scope: Scope, autoscaling: bool, more: Sequence[Setting] = ()) -> 
         plan = plan.variant(
             (autoscaling, *more), settings if autoscaling else stacks.without_autoscaler(settings)
         )
-    plan.start(scope)
-    for (source, value), tie in pinned.ties:
-        if paths.get(scope.final, source) == value:
-            tie.add(scope)
+    pinned.put_back(scope, plan)
 
 
 def _acting(

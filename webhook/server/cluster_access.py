@@ -31,8 +31,8 @@ class ClusterAccess(Protocol):
     async def fetch_namespace(self, name: str) -> Namespace:
         """Look a namespace up. Raises LookupError if the API server cannot be asked."""
 
-    async def fetch_cluster(self, namespace: str, name: str) -> Json | None:
-        """A RayCluster as it is right now, or None if it cannot be read."""
+    async def fetch_object(self, namespace: str, kind: str, name: str) -> Json | None:
+        """One of Ray's objects as it is right now, or None if it cannot be read."""
 
     async def report(self, reason: str, message: str) -> None:
         """Record a Warning Event on this replica's pod."""
@@ -61,7 +61,7 @@ class NoCluster:
     async def fetch_namespace(self, name: str) -> Namespace:
         return self.namespace(name)
 
-    async def fetch_cluster(self, namespace: str, name: str) -> None:
+    async def fetch_object(self, namespace: str, kind: str, name: str) -> None:
         return None
 
     async def report(self, reason: str, message: str) -> None:

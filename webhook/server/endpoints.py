@@ -69,13 +69,13 @@ class AdmissionEndpoint:
         if len(namespace_name) > 63:  # Namespaces are cached by name.
             raise reviews.NotAReview("the AdmissionReview's namespace is longer than 63 characters")
         try:
-            namespace, cluster = self._access.namespace(namespace_name), None
-            cluster_name = reviews.cluster_needed(review)
-            if namespace is None or cluster_name:
+            namespace, stored = self._access.namespace(namespace_name), None
+            needed = reviews.stored_needed(review)
+            if namespace is None or needed:
                 del review  # The memory limit counts only the body, and this is many times larger.
-                namespace, cluster = await self._look_up(body, namespace_name, cluster_name)
+                namespace, stored = await self._look_up(body, namespace_name, needed)
                 review = reviews.parse(body)
-            answer = handler.answer(self.engine, review, namespace, cluster)
+            answer = handler.answer(self.engine, review, namespace, stored)
         except bodies.RequestRefused:
             raise
         except Exception:
@@ -91,7 +91,7 @@ class AdmissionEndpoint:
         return answer.body
 
     async def _look_up(
-        self, body: bytes, namespace_name: str, cluster: str | None
+        self, body: bytes, namespace_name: str, needed: tuple[str, str] | None
     ) -> tuple[Namespace, Json | None]:
         access = self._access
         self.reader.buffered += len(body)
@@ -99,7 +99,7 @@ class AdmissionEndpoint:
             if len(body) > bodies.HEAD and self.reader.buffered > bodies.MAX_BUFFERED:
                 raise bodies.overloaded(body[: bodies.HEAD])
             namespace = access.namespace(namespace_name) or await access.fetch_namespace(namespace_name)
-            return namespace, await access.fetch_cluster(namespace_name, cluster) if cluster else None
+            return namespace, await access.fetch_object(namespace_name, *needed) if needed else None
         finally:
             self.reader.buffered -= len(body)
 

@@ -29,6 +29,10 @@ rules:
   - apiGroups: [ray.io]
     resources: [rayclusters]
     verbs: [get, list, watch]
+  # An update through ray.io/v1alpha1 lacks the newer fields, which are read from the stored object.
+  - apiGroups: [ray.io]
+    resources: [rayjobs, rayservices]
+    verbs: [get]
   # To warn of a field that the installed KubeRay would drop.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
