@@ -3,11 +3,12 @@
 import click
 
 from webhook.cli import terminal
-from webhook.policy import json_schema
+from webhook.policy import crds, json_schema
 
 
 @click.command()
-def schema() -> None:
+@click.option("--crds", "as_crds", is_flag=True, help="Print the CustomResourceDefinitions instead.")
+def schema(as_crds: bool) -> None:
     """Print the JSON Schema of a policy, for editors.
 
     \b
@@ -19,4 +20,7 @@ def schema() -> None:
     \b
       # yaml-language-server: $schema=../policy.schema.json
     """
-    terminal.print_json(json_schema.json_schema())
+    if as_crds:
+        click.echo(crds.as_yaml(), nl=False)
+    else:
+        terminal.print_json(json_schema.json_schema())

@@ -32,7 +32,8 @@ _KEEP = {
 
 
 def as_yaml() -> str:
-    return "".join(f"---\n{writer.to_yaml(_definition(kind))}" for kind in resources.PLURALS)
+    header = "# Written by `raypolicy schema --crds`. Do not edit.\n"
+    return header + "".join(f"---\n{writer.to_yaml(_definition(kind))}" for kind in resources.PLURALS)
 
 
 def _definition(kind: str) -> Json:
@@ -71,22 +72,26 @@ def _definition(kind: str) -> Json:
     }
 
 
-def _schema(shapes: list[Shape]) -> Json:
+def _schema(shapes: list[Shape], field: str = "") -> Json:
     """Describe a field that has these shapes, one for each kind of object that a policy can match."""
-    shape = shapes[0]
     described = next((each.description for each in shapes if each.description), "")
-    schema: Json = {"description": f"{described} {_expected(shape)}".strip(), "nullable": True, **_OPEN}
-    if shape.title.startswith("V1"):
-        return schema  # `kubectl explain` knows Kubernetes' own types already, and they are large.
-    if shape.type == "list":
+    description = f"{described} {_expected(shapes[0])}".strip()
+    schema: Json = {"description": description} if description else {}
+    schema |= {"nullable": True, **_OPEN}
+    # KubeRay's and Kubernetes' own fields are many, and `kubectl explain` has them under their own kinds.
+    if field == "spec" or shapes[0].title.startswith("V1"):
+        return schema
+    if shapes[0].type == "list":
         items = _schema([each.item for each in shapes if each.item])
         return schema | ({"items": items} if "properties" in items else {})
     fields: dict[str, list[Shape]] = {}
-    for each in shapes:
-        for name, field in each.fields.items():
-            if name not in each.refused:
-                fields.setdefault(name, []).append(field)
-    return schema | ({"properties": {name: _schema(each) for name, each in fields.items()}} if fields else {})
+    for shape in shapes:
+        for name, inner in shape.fields.items():
+            if name not in shape.refused:
+                fields.setdefault(name, []).append(inner)
+    if not any(each[0].description for each in fields.values()):
+        return schema
+    return schema | {"properties": {name: _schema(each, name) for name, each in fields.items()}}
 
 
 def _expected(shape: Shape) -> str:

@@ -79,7 +79,7 @@ def _prose(value: str) -> str | None:
 
 PROSE = replace(text(names.NOT_EMPTY), rule=_prose)
 _SELECT = criteria.block(
-    role=one_of("head", "worker"),
+    role=described("Which groups. The default is both.", one_of("head", "worker")),
     names=described("Group names, as globs. The head's is headgroup.", criteria.some(STRING)),
     resources=described(
         "The group asks for more than zero of any of these, as globs.", criteria.some(STRING)
@@ -89,28 +89,32 @@ _SELECT = criteria.block(
 )
 _SCHEDULER = replace(
     record(
-        name=literal(one_of(*registry.NAMES)),
+        name=described("The scheduler.", literal(one_of(*registry.NAMES))),
         schedulerName=described("Overrides the name written to pods.", literal(text(names.DNS_SUBDOMAIN))),
-        queue=text(names.FILLED_LABEL_VALUE),
+        queue=described("The scheduler's queue.", text(names.FILLED_LABEL_VALUE)),
         gang=described("Whether all pods must be placed together. The default is true.", literal(BOOLEAN)),
-        priorityClassName=text(names.LABELLED_NAME),
+        priorityClassName=described("The PriorityClass of the gang.", text(names.LABELLED_NAME)),
     ),
     rule=_scheduler,
+    description="Hands the pods to a gang scheduler.",
 )
-_KUEUE = record(queue=text(names.LABELLED_NAME), priorityClass=text(names.LABELLED_NAME))
+_KUEUE = record(
+    queue=described("The LocalQueue.", text(names.LABELLED_NAME)),
+    priorityClass=described("The WorkloadPriorityClass.", text(names.LABELLED_NAME)),
+)
 _TIED_VALUE = record(value=required(text(names.LABEL_VALUE)), tolerations=kubernetes.TOLERATIONS)
 _TIED_VALUES = replace(
     shapes.mapped(shapes.not_null(replace(_TIED_VALUE, shorthand="value")), names.FILLED_LABEL_VALUE),
     rule=criteria.filled,
 )
 _TIE = record(
-    rayLabel=literal(required(text(names.LABEL_KEY))),
-    nodeLabel=literal(required(text(names.LABEL_KEY))),
+    rayLabel=described("The label that tasks select.", literal(required(text(names.LABEL_KEY)))),
+    nodeLabel=described("The label that nodes have.", literal(required(text(names.LABEL_KEY)))),
     values=described(
         "The node's value for each of Ray's. If omitted, they are the same.",
         literal(shapes.not_null(_TIED_VALUES)),
     ),
-    tolerations=kubernetes.TOLERATIONS,
+    tolerations=described("Added to each group that is tied.", kubernetes.TOLERATIONS),
 )
 _MIRRORS = described(
     "Replaces the start of image references. The longest prefix wins.",
@@ -119,8 +123,10 @@ _MIRRORS = described(
 _GROUP = refusing(
     shapes.extended(
         kuberay.GROUP,
-        select=literal(_SELECT),
-        exclude=literal(listed(replace(_SELECT, rule=_group_exclusion))),
+        select=described("The groups that this entry is for. The default is all.", literal(_SELECT)),
+        exclude=described(
+            "Any one entry exempts a group.", literal(listed(replace(_SELECT, rule=_group_exclusion)))
+        ),
         rayContainer=described(
             "The first container, whatever its name.",
             refusing(
@@ -186,16 +192,21 @@ def _body(kind: str, section: str) -> Shape:
         )
     else:
         body = record(
-            metadata=shapes.METADATA,
+            metadata=described("The object's labels and annotations.", shapes.METADATA),
             spec=refusing(
-                kuberay.CLUSTER_SPEC,
+                described(
+                    "Fields of the object's own spec, as `kubectl explain` has them.", kuberay.CLUSTER_SPEC
+                ),
                 {"headGroupSpec": _IN_GROUPS, "workerGroupSpecs": _IN_GROUPS, **_SUSPEND},
             ),
             scheduler=refusing(
                 _SCHEDULER, {"podGroup": "each cluster is a group of its own; this is for Pods"}
             ),
-            kueue=_KUEUE,
-            groups=replace(listed(live(_GROUP, "minReplicas", "numOfHosts", "priority")), entries=True),
+            kueue=described("Queues the workload with Kueue.", _KUEUE),
+            groups=described(
+                "Fields of the head and the worker groups.",
+                replace(listed(live(_GROUP, "minReplicas", "numOfHosts", "priority")), entries=True),
+            ),
             labelSelectors=described("Ties a Ray label to a node label, in both directions.", listed(_TIE)),
         )
     if section == "defaults":
