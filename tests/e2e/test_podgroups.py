@@ -221,7 +221,7 @@ def test_the_queue_that_volcanos_webhook_chose_stays_until_the_cluster_names_one
     # This is how a group is stored after that webhook, and all that a replica knows once it has restarted.
     plane.api.patch(f"{api.path_of(group)}?fieldManager={client.MANAGER}", {"spec": {"queue": "assigned"}})
     scale(plane, cluster, 4)
-    assert reserved(plane, namespace, 5)["spec"]["queue"] == "assigned"
+    assert reserved(plane, namespace, 6)["spec"]["queue"] == "assigned"
     for name in ("named", "default"):
         plane.api.patch(cluster, {"metadata": {"labels": {"volcano.sh/queue-name": name}}})
         wait_for(lambda name=name: plane.api.get(group)["spec"]["queue"] == name, f"queue {name}")

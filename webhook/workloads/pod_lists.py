@@ -44,7 +44,7 @@ class SetRule:
 
 @dataclass(frozen=True, slots=True)
 class TermRule:
-    """Affinity terms. A default is used whole or not at all, and enforced terms hold as well as the others."""
+    """Affinity terms. A default is used whole or not at all, and enforced terms hold beside the others."""
 
     with_enforced: Callable[[list[Json], list[Json]], list[Json]]
 
