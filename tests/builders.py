@@ -46,6 +46,11 @@ def policy(spec, name="p", **more):
     }
 
 
+def team_policy(spec, name="p", namespace="ml", **more):
+    metadata = {"name": name, "namespace": namespace}
+    return policy(spec, **more) | {"kind": "NamespacedRayPolicy", "metadata": metadata}
+
+
 def policy_set(*policies):
     """Load policies, each a whole document or only the spec of one."""
     documents = [

@@ -4,16 +4,11 @@ import json
 
 import pytest
 
-from tests.builders import policy
+from tests.builders import policy, team_policy
 from webhook.policy import loader, model
 from webhook.workloads.namespaces import Namespace
 
 BOTH = "{defaults: {metadata: {labels: {a: b}}}, enforce: {metadata: {labels: {c: d}}}}"
-
-
-def team_policy(spec, name="p", namespace="ml", **more):
-    metadata = {"name": name, "namespace": namespace}
-    return policy(spec, **more) | {"kind": "NamespacedRayPolicy", "metadata": metadata}
 
 
 def load(*documents):

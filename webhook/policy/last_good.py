@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -72,7 +73,7 @@ def decode(data: bytes) -> list[Definition]:
     """Return the definitions that this release can load. Raises ValueError if the data is not ours."""
     try:
         entries = [(entry["file"], entry["document"]) for entry in json.loads(gzip.decompress(data))]
-    except (OSError, EOFError, KeyError, TypeError) as error:
+    except (OSError, EOFError, zlib.error, KeyError, TypeError) as error:
         raise ValueError(f"not a list of policies: {error!r}") from None
     defined = (
         definitions.define(definitions.from_text(definitions.to_text(value), f"{file}{_SUFFIX}"))

@@ -131,4 +131,4 @@ def _invalid(loaded: Loaded) -> str:
     else:
         effect = "Its last good version stays in force" if loaded.in_force else "It is not in force"
     listed = "; ".join(": ".join(filter(None, (each.field, each.message))) for each in loaded.problems[:10])
-    return f"{listed[:2000]}. {effect}"
+    return f"{effect}: {listed[:2000]}"
