@@ -1,7 +1,7 @@
 """An upper bound on the steps that an expression takes, from the sizes of the values that it reads.
 
 The library cannot be interrupted, so the bound is worked out before it runs. The same expression and
-object always give the same bound, on any machine. `python -m bench.cel_cost` compares bounds with CPU time.
+object always give the same bound, on any machine. `scripts/bench cel` compares bounds with CPU time.
 """
 
 import functools

@@ -11,12 +11,13 @@ from webhook.policy.cel.budgets import Budget, Meter
 
 LONGEST = 4096
 
+# Each such map can double the size of a type, and so the time that checking types takes.
+_MOST_COMPUTED_MAPS = 4
+
 # Steps for any evaluation, and for measuring and converting each value and each byte of the variables.
 _START = 15
 _INPUT_VALUE = 3
 _INPUT_BYTE = 0.01
-_WORTH_MEASURING = 60
-"""A rough bound of fewer steps is taken as it is, since a closer one takes about that long to find."""
 
 _STATUS = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?| \[[A-Z_]+\]$")
 _LONGEST_REASON = 200
@@ -39,9 +40,7 @@ class Expression:
             self.paths = tuple(read.paths())
             """The fields that it names, each from its variable down. That is "" for a computed value."""
             self._reads = {name: inner for name, inner in read.fields.items() if name != reads.COMPUTED}
-            # Checking types takes as long as the values are large, so this comes before it.
-            if (least := self._steps(cost.Measured([]))) > budget.steps:
-                raise CelError(f"could take {least:,.0f} steps for any object; {_limit(budget)}")
+            self._refuse_if_always_costly()
             self._program = environment.compile(text)
         except RuntimeError as error:
             raise CelError(f"invalid CEL at {_reason(error)}") from None
@@ -71,6 +70,13 @@ class Expression:
             raise CelError("it gave neither true nor false")
         return value
 
+    def _refuse_if_always_costly(self) -> None:
+        if (least := self._steps(cost.Measured([]))) > self._budget.steps:
+            raise CelError(f"could take {least:,.0f} steps for any object; {_limit(self._budget)}")
+        maps = (node for node in syntax.walk(self._tree) if isinstance(node, syntax.Collection))
+        if sum(each.has_computed_keys for each in maps) > _MOST_COMPUTED_MAPS:
+            raise CelError(f"has more than {_MOST_COMPUTED_MAPS} maps with computed keys")
+
     def _pay(self, data: Mapping[str, Any], meter: Meter) -> None:
         encoded = msgspec.json.encode(data)
         values = encoded.count(b",") + encoded.count(b"{") + encoded.count(b"[")
@@ -78,9 +84,11 @@ class Expression:
         left = meter.left(self._budget)
         # Looking at the variables has been paid for in time, even if the expression then does not run.
         meter.spend(self._budget, min(steps, left))
-        own = 0.0
-        if steps <= left and (own := self._rough(len(encoded).bit_length())) > _WORTH_MEASURING:
-            own = cost.steps(self._tree, {name: cost.Measured([value]) for name, value in data.items()})
+        own = self._rough(len(encoded).bit_length()) if steps <= left else 0
+        # A closer bound takes about a step for each character of the expression to find.
+        if own > 2 * len(self.text):
+            sizes = {name: cost.Measured([value]) for name, value in data.items()}
+            own = min(own, len(self.text) + cost.steps(self._tree, sizes))
         if steps + own > left:
             raise CelError(f"it could take {steps + own:,.0f} steps for this object; {_limit(self._budget)}")
         meter.spend(self._budget, own)

@@ -10,6 +10,8 @@ from typing import Any
 from webhook.policy.cel import syntax
 from webhook.policy.cel.syntax import Binding, Call, Collection, Field, Literal, Loop, Name, Node
 
+_MOST_CHOICES = 8
+
 COMPUTED = ""
 """Stands, among the variables, for the lists and maps that the expression itself puts together."""
 
@@ -79,6 +81,11 @@ class _Reader:
         _use_whole(members)
         return _fields([self.root], COMPUTED)
 
+    def _either(self, choices: list[list[Reads]]) -> list[Reads]:
+        """Nested choices would otherwise double the number of parts at each level."""
+        found = _distinct(choices)
+        return found if len(found) <= _MOST_CHOICES else self._built(found)
+
     def _call(self, function: str, arguments: list[list[Reads]]) -> list[Reads]:
         if function in syntax.INDEXES:
             _use_whole(arguments[1])
@@ -89,9 +96,9 @@ class _Reader:
             return []
         if function == "_?_:_":
             _use_whole(arguments[0])
-            return _distinct(arguments[1:])
+            return self._either(arguments[1:])
         if function in syntax.WRAPPERS and function != "ofNonZeroValue":
-            return _distinct(arguments)
+            return self._either(arguments)
         return self._built(_distinct(arguments))
 
 

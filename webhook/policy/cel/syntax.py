@@ -5,6 +5,7 @@ message. The field numbers here are those of cel-spec's `syntax.proto`.
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +43,7 @@ class Collection:
     """A list's items, or a map's keys and values."""
 
     members: tuple["Node", ...]
+    has_computed_keys: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +77,20 @@ def parse(serialized: bytes) -> Node:
     return _node(_fields(parsed_expr)[2][0])
 
 
+def walk(node: Node) -> Iterator[Node]:
+    """Yield a node and all that lie below it."""
+    yield node
+    match node:
+        case Field(operand):
+            yield from walk(operand)
+        case Call(_, children) | Collection(children):
+            for child in children:
+                yield from walk(child)
+        case Binding(_, first, second) | Loop(_, first, _, second):
+            yield from walk(first)
+            yield from walk(second)
+
+
 def _node(message: bytes) -> Node:
     expr = _fields(message)
     kind = max(expr)
@@ -92,8 +108,9 @@ def _node(message: bytes) -> Node:
         case 7:
             return Collection(tuple(map(_node, own[1])))
         case 8:
-            entries = map(_fields, own[2])
-            return Collection(tuple(_node(each) for entry in entries for each in entry[3] + entry[4]))
+            entries = [_fields(each) for each in own[2]]
+            keys, values = ([_node(each) for entry in entries for each in entry[part]] for part in (3, 4))
+            return Collection((*keys, *values), not all(isinstance(key, Literal) for key in keys))
         case _:
             variable, accumulator = own[1][0].decode(), own[3][0].decode()
             if variable == "#unused":
