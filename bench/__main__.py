@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from bench import commands, connected, costs, versus
+from bench import cel_cost, commands, connected, costs, versus
 
-PARTS = ("opa", "costs", "connected", "commands")
+PARTS = ("opa", "cel", "costs", "connected", "commands")
 
 
 @click.command(help=f"Run the benchmarks: any of {', '.join(PARTS)}, or all. The default is opa.")
@@ -18,6 +18,8 @@ def main(parts: tuple[str, ...], seconds: float, requests: int, chart: Path | No
     chosen = PARTS if "all" in parts else parts or ("opa",)
     if "opa" in chosen:
         versus.run(seconds, chart)
+    if "cel" in chosen:
+        cel_cost.run()
     if "costs" in chosen:
         costs.run(seconds)
     if "connected" in chosen:
