@@ -33,6 +33,8 @@ def test_a_policy_under_another_name_is_reported_and_not_read(tmp_path, name, en
 
 def test_other_files_are_not_reported(tmp_path):
     (tmp_path / "README.md").write_text(f"```yaml\n{POLICY}```")
+    for name in ("limits.yaml", "limits.yaml.bak", "limits.yaml~"):
+        (tmp_path / name).write_text(POLICY)
     (tmp_path / "OWNERS").write_text("approvers: [platform]\n# apiVersion: raypolicy.io/v1")
     (tmp_path / ".limits.yaml.swp").write_bytes(b"b0VIM\0\0" + POLICY.encode())
     (tmp_path / ".#limits.yaml").symlink_to("nowhere")

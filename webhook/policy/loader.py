@@ -18,6 +18,7 @@ from webhook.policy.model import PolicySet, Problem
 _TEST_SUFFIXES = (".test.yaml", ".test.yml")
 _LISTS = ("List", *(f"{kind}List" for kind in definitions.KINDS))
 _MISNAMED = "holds a policy, but is not read because of its name; name it NAME.yaml, or move it away"
+_BACKUP_SUFFIX = re.compile(r"(~|\.bak|\.orig)$")
 _API_VERSION = re.compile(r"""^[^#\n]*\bapiVersion["']?\s*:\s*["']?raypolicy\.io/""", re.MULTILINE)
 
 
@@ -66,7 +67,7 @@ def files(directory: Path) -> list[Path]:
 def misnamed(places: Sequence[Path]) -> list[Problem]:
     """Warn of each file that holds a policy, but that `files` passes over for its name.
 
-    It is not read anyway, because it may as well be an editor's backup or a policy that was switched off.
+    It is not read anyway, because it may as well be an old copy or a policy that was switched off.
     """
     return [
         Problem(str(file), 0, "", _MISNAMED)
@@ -86,7 +87,7 @@ def _has_policy_name(file: Path) -> bool:
 
 
 def _looks_like_policy(file: Path) -> bool:
-    if file.suffix.lower() == ".md" or not file.is_file():
+    if file.suffix.lower() == ".md" or not file.is_file() or _is_backup(file):
         return False
     try:
         return _holds_policy(_read(file))
@@ -98,6 +99,12 @@ def _holds_policy(data: bytes) -> bool:
     text = data.decode(json.detect_encoding(data), "replace")
     # An editor's swap file holds the text too, but among binary data.
     return "\0" not in text and bool(_API_VERSION.search(text))
+
+
+def _is_backup(file: Path) -> bool:
+    """Whether an editor or `sed -i.bak` left this beside the original."""
+    original = _BACKUP_SUFFIX.sub("", str(file))
+    return original != str(file) and os.path.exists(original)
 
 
 def _walk(directory: Path) -> list[Path]:
