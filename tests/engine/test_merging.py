@@ -192,9 +192,9 @@ def test_unknown_fields_pass_through():
 
 
 def test_keys_with_slashes_and_tildes_stay_text():
-    using = engine(groups("{rayStartParams: {'a/b~c': x}}"))
-    result = stored(using, cluster(group(change="rayStartParams: {d: e}")))
-    assert worker(result)["rayStartParams"] == {"d": "e", "a/b~c": "x"}
+    using = engine(groups("{resources: {'a/b~c': '1'}}"))
+    result = stored(using, cluster(group(change="resources: {d: e}")))
+    assert worker(result)["resources"] == {"d": "e", "a/b~c": "1"}
 
 
 def test_changing_a_patch_does_not_change_the_policy():

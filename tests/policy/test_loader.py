@@ -77,7 +77,7 @@ DEEPER_ERRORS = [
     (in_pod("tolerations: [{key: a, operator: Exists, value: b}]"), "leave the value out"),
     (in_pod("volumes: [{name: v}]"), "exactly one source"),
     (in_pod("volumes: [{name: v, emptyDir: {}}, {name: v, emptyDir: {}}]"), "same name"),
-    (in_pod("overhead: {cpu: 1 core}"), "must be a quantity"),
+    (in_pod("resources: {limits: {cpu: 1 core}}"), "must be a quantity"),
     (in_pod("hostname: '${nmae}'"), "unknown substitution ${nmae}"),
     (in_pod("hostname: '${name'"), "not closed"),
     (in_pod("hostname: '${taskGroup}'"), "unknown substitution"),

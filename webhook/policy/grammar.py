@@ -180,12 +180,7 @@ def _body(kind: str, section: str) -> Shape:
         )
     elif kind == "Pod":
         filled_in = ("restartPolicy", "dnsPolicy", "terminationGracePeriodSeconds", "enableServiceLinks")
-        spec = refusing(
-            live(kuberay.POD_SPEC, *filled_in, "serviceAccountName", "serviceAccount"),
-            dict.fromkeys(
-                ("priority", "preemptionPolicy"), "the API server derives this; set priorityClassName"
-            ),
-        )
+        spec = live(kuberay.POD_SPEC, *filled_in, "serviceAccountName", "serviceAccount")
         group = described("The group that the pod joins.", text(names.FILLED_LABEL_VALUE))
         body = record(
             metadata=shapes.METADATA, spec=spec, scheduler=shapes.extended(_SCHEDULER, podGroup=group)

@@ -6,18 +6,27 @@ import yaml
 
 from webhook.documents import names
 from webhook.documents.paths import Json
-from webhook.policy import kubernetes, shapes
+from webhook.policy import kubernetes, kubernetes_fields, ray_fields, shapes
 from webhook.policy.kubernetes import model
 from webhook.policy.shapes import BOOLEAN, STRING, STRINGS, at_least, listed, mapped, one_of, record, required
+from webhook.workloads import start_params
 
 POD_SPEC = shapes.refusing(
-    model("V1PodSpec"), {"ephemeralContainers": "a pod cannot be created with ephemeral containers"}
+    model("V1PodSpec"),
+    {
+        "ephemeralContainers": "a pod cannot be created with ephemeral containers",
+        **dict.fromkeys(
+            ("priority", "preemptionPolicy"), "the API server derives this; set priorityClassName"
+        ),
+        "overhead": "the API server derives this; set runtimeClassName",
+    },
 )
 POD_TEMPLATE = replace(record(metadata=shapes.METADATA, spec=POD_SPEC), title="PodTemplate")
 
+_REFERENCE = shapes.text(names.DNS_SUBDOMAIN.or_exactly(""))
 _SIDECAR_OPTIONS = record(
     image=kubernetes.IMAGE,
-    imagePullPolicy=kubernetes.PULL_POLICY,
+    imagePullPolicy=kubernetes_fields.PULL_POLICY,
     env=kubernetes.ENV,
     resources=model("V1ResourceRequirements"),
 )
@@ -42,7 +51,7 @@ CLUSTER_SPEC = record(
         volumeMounts=kubernetes.MOUNTS,
         securityContext=model("V1SecurityContext"),
     ),
-    authOptions=record(mode=one_of("disabled", "token"), secretName=STRING, enableK8sTokenAuth=BOOLEAN),
+    authOptions=record(mode=one_of("disabled", "token"), secretName=_REFERENCE, enableK8sTokenAuth=BOOLEAN),
     gcsFaultToleranceOptions=record(
         backend=one_of("redis", "rocksdb"),
         externalStorageNamespace=STRING,
@@ -50,12 +59,12 @@ CLUSTER_SPEC = record(
         redisUsername=_REDIS_CREDENTIAL,
         redisPassword=_REDIS_CREDENTIAL,
         storage=record(
-            accessModes=kubernetes.ACCESS_MODES,
-            claimName=STRING,
+            accessModes=kubernetes_fields.ACCESS_MODES,
+            claimName=_REFERENCE,
             deletionPolicy=one_of("DeleteWithCluster", "Retain"),
             size=shapes.QUANTITY,
-            storageClassName=STRING,
-            subPath=STRING,
+            storageClassName=_REFERENCE,
+            subPath=kubernetes_fields.FIELDS["subPath"],
         ),
     ),
     headServiceAnnotations=shapes.ANNOTATIONS,
@@ -76,7 +85,7 @@ CLUSTER_SPEC = record(
 HEAD_ONLY = {
     "enableIngress": BOOLEAN,
     "headService": model("V1Service"),
-    "serviceType": kubernetes.SERVICE_TYPE,
+    "serviceType": kubernetes_fields.SERVICE_TYPE,
     "ingressOptions": record(
         host=STRING,
         path=STRING,
@@ -93,8 +102,8 @@ WORKER_ONLY = {
 }
 GROUP = record(
     labels=shapes.LABELS,
-    resources=mapped(replace(shapes.QUANTITY, quoted=True)),
-    rayStartParams=mapped(STRING, names.NOT_EMPTY),
+    resources=ray_fields.GROUP_RESOURCES,
+    rayStartParams=ray_fields.START_PARAMS,
     template=POD_TEMPLATE,
     **HEAD_ONLY,
     **WORKER_ONLY,
@@ -138,6 +147,10 @@ def _yaml_map(text: str) -> str | None:
         return "is not valid YAML"
 
 
+def _json_map(text: str) -> str | None:
+    return None if start_params.json_map(text or "{}") is not None else 'must be a JSON map, like {"spot": 1}'
+
+
 JOB_SPEC = record(
     activeDeadlineSeconds=at_least(1),
     preRunningDeadlineSeconds=at_least(1),
@@ -156,7 +169,7 @@ JOB_SPEC = record(
     entrypoint=STRING,
     entrypointNumCpus=shapes.NUMBER,
     entrypointNumGpus=shapes.NUMBER,
-    entrypointResources=STRING,
+    entrypointResources=replace(STRING, value_rule=_json_map),
     jobId=STRING,
     managedBy=_MANAGED_BY,
     metadata=mapped(STRING),

@@ -1,18 +1,17 @@
 """The shapes of Kubernetes' own types.
 
-The client's models give each field's name and type. The tables here add what those do not say: how
-lists merge, which strings are enums or names, and which fields exclude each other.
+The client's models give each field's name and type. The tables here add how lists and objects merge.
+`kubernetes_fields` says what single fields may hold, and `kubernetes_rules` which fields go together.
 """
 
 import functools
 import json
-from collections.abc import Callable
 from dataclasses import replace
 from importlib import resources
 
 from webhook.documents import names, selectors
 from webhook.documents.paths import Json
-from webhook.policy import shapes
+from webhook.policy import kubernetes_fields, kubernetes_rules, shapes
 from webhook.policy.shapes import Shape, listed, one_of, required, text
 
 # release/kubernetes_models.py writes this file from the `kubernetes` package's models.
@@ -23,7 +22,7 @@ _SCALARS = {
     "datetime": shapes.STRING,
     "bool": shapes.BOOLEAN,
     "int": shapes.INTEGER,
-    "object": Shape("port"),
+    "object": kubernetes_fields.PORT_OR_NAME,
 }
 
 # Each of these is a one-of, or an item that only makes sense whole.
@@ -42,45 +41,6 @@ _WIDENING = {
 }
 
 
-def _toleration(value: Json) -> str | None:
-    exists = value.get("operator") == "Exists"
-    if exists and value.get("value"):
-        return "with operator Exists, leave the value out"
-    if not exists and not value.get("key"):
-        return "a toleration without a key needs operator: Exists"
-    if value.get("tolerationSeconds") is not None and value.get("effect") != "NoExecute":
-        return "tolerationSeconds needs effect: NoExecute"
-    return None
-
-
-def _expression(value: Json) -> str | None:
-    if (value.get("operator") in ("Exists", "DoesNotExist")) == bool(value.get("values")):
-        return "Exists and DoesNotExist take no values, and the other operators need them"
-    return None
-
-
-def _variable(value: Json) -> str | None:
-    return "give value or valueFrom, not both" if value.get("value") and value.get("valueFrom") else None
-
-
-def _one_source(value: Json) -> str | None:
-    sources = [key for key, source in value.items() if key != "name" and source is not None]
-    return None if len(sources) == 1 else "give exactly one source"
-
-
-_RULES: dict[str, Callable[[Json], str | None]] = {
-    "V1Toleration": _toleration,
-    "V1NodeSelectorRequirement": _expression,
-    "V1EnvVar": _variable,
-    "V1EnvVarSource": _one_source,
-    "V1Volume": _one_source,
-    "V1Probe": shapes.exactly_one("exec", "httpGet", "tcpSocket", "grpc"),
-    "V1LifecycleHandler": shapes.exactly_one("exec", "httpGet", "tcpSocket", "sleep"),
-    "V1EnvFromSource": shapes.exactly_one("configMapRef", "secretRef"),
-    "V1PodResourceClaim": shapes.exactly_one("resourceClaimName", "resourceClaimTemplateName"),
-}
-
-
 @functools.cache
 def model(name: str) -> Shape:
     """Return the shape of one of the client's models, such as V1PodSpec."""
@@ -89,7 +49,13 @@ def model(name: str) -> Shape:
     if name == "V1LabelSelector":
         return LABEL_SELECTOR
     return Shape(
-        "object", define=lambda: _fields(name), title=name, atomic=name in _ATOMIC, rule=_RULES.get(name)
+        "object",
+        define=lambda: _fields(name),
+        refused=kubernetes_fields.REFUSED.get(name, {}),
+        title=name,
+        atomic=name in _ATOMIC,
+        rule=kubernetes_rules.STRUCTURE.get(name),
+        value_rule=kubernetes_rules.VALUES.get(name),
     )
 
 
@@ -100,8 +66,19 @@ def _fields(name: str) -> shapes.Fields:
         if f"{name}.{key}" in _WIDENING:
             shape = shapes.not_null(shape)
         # A policy's pod spec is partial.
-        fields[key] = required(shape) if key in _MODELS[name]["required"] and key != "containers" else shape
+        if key in _MODELS[name]["required"] and key != "containers":
+            shape = required(shape if f"{name}.{key}" in kubernetes_fields.MAY_BE_EMPTY else _filled(shape))
+        fields[key] = shape
     return fields
+
+
+def _filled(shape: Shape) -> Shape:
+    """The API server takes an empty string or list for a required field that is missing."""
+    if shape is shapes.STRING:
+        return text(names.NOT_EMPTY)
+    if shape.type == "list":
+        return replace(shape, rule=lambda items: None if items else "needs at least one item")
+    return shape
 
 
 def _plain(type_name: str) -> Shape:
@@ -112,37 +89,37 @@ def _plain(type_name: str) -> Shape:
     return _SCALARS.get(type_name) or model(type_name)
 
 
-_KEY, _NAME, _REFERENCE = text(names.LABEL_KEY), text(names.DNS_LABEL), text(names.DNS_SUBDOMAIN)
-_PORT = Shape("integer", minimum=1, maximum=65535)
-_RESOURCES = shapes.mapped(shapes.QUANTITY, names.LABEL_KEY)
-_RESTART = one_of("Always", "OnFailure", "Never")
-_PROFILE = one_of("RuntimeDefault", "Localhost", "Unconfined")
-_INCLUSION = one_of("Honor", "Ignore")
-_WEIGHT = Shape("integer", minimum=1, maximum=100)
-
 _EXPRESSION = shapes.record(
-    key=required(_KEY),
+    key=required(text(names.LABEL_KEY)),
     operator=required(one_of(*selectors.OPERATORS)),
     values=listed(text(names.LABEL_VALUE)),
 )
 LABEL_SELECTOR = replace(
     shapes.record(
         matchLabels=shapes.not_null(shapes.mapped(shapes.not_null(text(names.LABEL_VALUE)), names.LABEL_KEY)),
-        matchExpressions=shapes.not_null(listed(replace(_EXPRESSION, rule=_expression))),
+        matchExpressions=shapes.not_null(listed(replace(_EXPRESSION, rule=kubernetes_rules.expression))),
     ),
     title="V1LabelSelector",
 )
 
 IMAGE = text(names.IMAGE)
-PULL_POLICY = one_of("Always", "IfNotPresent", "Never")
-SERVICE_TYPE = one_of("ClusterIP", "NodePort", "LoadBalancer", "ExternalName")
-ACCESS_MODES = listed(one_of("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"))
 ENV = listed(model("V1EnvVar"), "name")
 MOUNTS = listed(model("V1VolumeMount"), "mountPath")
 TOLERATIONS = listed(model("V1Toleration"), "key", "effect")
 
+_DECISIVE_PROBE = replace(model("V1Probe"), value_rule=kubernetes_rules.single_success)
+_READINESS_PROBE = shapes.refusing(
+    model("V1Probe"),
+    {"terminationGracePeriodSeconds": "a readiness probe stops no container; leave this out"},
+)
+_POD_RESOURCES = shapes.refusing(
+    shapes.record(limits=kubernetes_fields.POD_RESOURCES, requests=kubernetes_fields.POD_RESOURCES),
+    {"claims": "a pod has resourceClaims, and its containers have claims"},
+)
+
 # By model and field, or by field alone where it means the same in every model.
 _REFINED: dict[str, Shape] = {
+    **kubernetes_fields.FIELDS,
     **dict.fromkeys(("containers", "initContainers"), listed(model("V1Container"), "name")),
     "env": ENV,
     "volumeMounts": MOUNTS,
@@ -158,56 +135,13 @@ _REFINED: dict[str, Shape] = {
         model("V1TopologySpreadConstraint"), "topologyKey", "whenUnsatisfiable"
     ),
     "V1Container.ports": listed(model("V1ContainerPort"), "containerPort"),
-    **dict.fromkeys(("limits", "requests", "overhead"), _RESOURCES),
-    **dict.fromkeys(("sizeLimit", "divisor"), shapes.QUANTITY),
-    **dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), shapes.at_least(0)),
-    **dict.fromkeys(("terminationGracePeriodSeconds", "expirationSeconds"), shapes.LONG),
-    **dict.fromkeys(("activeDeadlineSeconds", "maxSkew"), shapes.at_least(1)),
-    **dict.fromkeys(("priorityClassName", "runtimeClassName", "serviceAccountName"), _REFERENCE),
-    **dict.fromkeys(("schedulerName", "nodeName", "claimName", "secretName"), _REFERENCE),
-    **dict.fromkeys(("hostname", "subdomain", "V1Volume.name", "V1VolumeMount.name"), _NAME),
-    **dict.fromkeys(("topologyKey", "V1NodeSelectorRequirement.key", "V1PodSchedulingGate.name"), _KEY),
-    **dict.fromkeys(("nodeAffinityPolicy", "nodeTaintsPolicy"), _INCLUSION),
-    **dict.fromkeys(("V1SeccompProfile.type", "V1AppArmorProfile.type"), _PROFILE),
-    **dict.fromkeys(("V1PodSpec.restartPolicy", "V1Container.restartPolicy"), _RESTART),
-    **dict.fromkeys(("imagePullPolicy", "pullPolicy"), PULL_POLICY),
-    "V1Container.name": shapes.literal(text(names.DNS_LABEL.or_exactly("*"))),
-    "V1Container.image": IMAGE,
-    "V1EnvVar.name": text(names.ENV_NAME),
-    "V1LocalObjectReference.name": required(_REFERENCE),
-    "V1ContainerPort.name": text(names.PORT_NAME),
-    "containerPort": _PORT,
-    "hostPort": replace(_PORT, minimum=0),
-    "mountPath": text(names.NOT_EMPTY),
-    "nodeSelector": shapes.LABELS,
-    "weight": _WEIGHT,
-    "accessModes": ACCESS_MODES,
-    "dnsPolicy": one_of("ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"),
-    "preemptionPolicy": one_of("PreemptLowerPriority", "Never"),
-    "terminationMessagePolicy": one_of("File", "FallbackToLogsOnError"),
-    "mountPropagation": one_of("None", "HostToContainer", "Bidirectional"),
-    "recursiveReadOnly": one_of("Disabled", "IfPossible", "Enabled"),
-    "whenUnsatisfiable": one_of("DoNotSchedule", "ScheduleAnyway"),
-    "fsGroupChangePolicy": one_of("OnRootMismatch", "Always"),
-    "supplementalGroupsPolicy": one_of("Merge", "Strict"),
-    "seLinuxChangePolicy": one_of("MountOption", "Recursive"),
-    "procMount": one_of("Default", "Unmasked"),
-    "volumeMode": one_of("Filesystem", "Block"),
-    "scheme": one_of("HTTP", "HTTPS"),
-    **dict.fromkeys(
-        ("V1ContainerPort.protocol", "V1ServicePort.protocol", "V1NetworkPolicyPort.protocol"),
-        one_of("TCP", "UDP", "SCTP"),
+    **dict.fromkeys(("livenessProbe", "startupProbe"), _DECISIVE_PROBE),
+    "readinessProbe": _READINESS_PROBE,
+    "resizePolicy": replace(
+        listed(model("V1ContainerResizePolicy")), value_rule=kubernetes_rules.distinct_resources
     ),
-    "V1PodOS.name": one_of("linux", "windows"),
-    "V1ServiceSpec.type": SERVICE_TYPE,
-    "V1ContainerResizePolicy.restartPolicy": one_of("NotRequired", "RestartContainer"),
-    "V1EmptyDirVolumeSource.medium": one_of("", "Memory", "HugePages", "HugePages-2Mi", "HugePages-1Gi"),
-    "V1HostPathVolumeSource.type": one_of(
-        "", "DirectoryOrCreate", "Directory", "FileOrCreate", "File", "Socket", "CharDevice", "BlockDevice"
+    "V1PodSpec.resources": _POD_RESOURCES,
+    "V1DownwardAPIVolumeFile.fieldRef": shapes.extended(
+        model("V1ObjectFieldSelector"), fieldPath=kubernetes_fields.VOLUME_FIELD_PATH
     ),
-    "V1NodeSelectorRequirement.operator": one_of(*selectors.OPERATORS, "Gt", "Lt"),
-    "V1Toleration.key": text(names.LABEL_KEY.or_exactly("")),
-    "V1Toleration.value": text(names.LABEL_VALUE),
-    "V1Toleration.operator": one_of("Exists", "Equal", "Lt", "Gt"),
-    "V1Toleration.effect": one_of("NoSchedule", "PreferNoSchedule", "NoExecute", ""),
 }

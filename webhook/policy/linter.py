@@ -6,20 +6,13 @@ from collections.abc import Iterable, Iterator
 
 from webhook.documents import paths, selectors
 from webhook.documents.paths import Path
-from webhook.policy import substitution, validation
+from webhook.policy import feature_gates, substitution, validation
 from webhook.policy.matchers import Globs, Match, Select
 from webhook.policy.model import Body, Bound, Mirror, Policy, PolicySet, Problem, Setting
 
 _Claim = tuple[Policy, Select | None, Setting]
 """A policy's value for a field, and the groups that it is for."""
 
-# We cannot see the operator's flags, so these cannot be guarded.
-_GATES: dict[Path, str] = {
-    ("spec", "networkPolicy"): "RayClusterNetworkPolicy",
-    ("spec", "tlsOptions"): "RayClusterMTLS",
-    ("spec", "historyServerOptions"): "RayClusterHistoryServer",
-    ("spec", "gcsFaultToleranceOptions", "storage"): "GCSFaultToleranceEmbeddedStorage",
-}
 _HELPERS_LABELS = ("ray.io/originated-from-crd", "ray.io/originated-from-cr-name")
 
 
@@ -44,14 +37,12 @@ def _alone(policy: Policy) -> Iterator[Problem]:
             "use a RayCluster policy's groups, or add owners: [RayCluster]"
         )
         yield Problem(policy.file, policy.line, "spec.match.selector", message)
-    for start, gate in _GATES.items():
-        settings = (*policy.defaults.settings, *policy.enforce.settings)
-        for setting in settings:
-            if setting.path[: len(start)] == start and not isinstance(setting.value, Mirror):
-                yield _at(
-                    setting, start, f"KubeRay refuses this unless its operator has the {gate} feature gate"
-                )
-                break
+    gated: dict[str, Problem] = {}
+    for _, setting in (*_claims(policy.defaults), *_claims(policy.enforce)):
+        if not isinstance(setting.value, Mirror):
+            for path, warning in feature_gates.warnings(setting.path, substitution.source_of(setting.value)):
+                gated.setdefault(warning, _at(setting, path, warning))
+    yield from gated.values()
 
 
 def _idle_exceptions(policy_set: PolicySet) -> Iterator[Problem]:

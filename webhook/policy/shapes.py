@@ -30,7 +30,11 @@ class Shape:
     """A field whose value may stand for the whole object."""
 
     item: "Shape | None" = None
+    item_at: "Callable[[str], Shape] | None" = None
+    """For a map whose values differ by their key, gives one key's shape. It narrows `item`."""
     keys: names.Format | None = None
+    key_rule: Callable[[str], str | None] | None = None
+    """Says what else is wrong with a map's key."""
     identity: tuple[str, ...] = ()
     """The fields by which a list merges. A list without them is one value."""
     entries: bool = False
@@ -45,7 +49,9 @@ class Shape:
     quoted: bool = False
     """Whether a quantity must be a string."""
     rule: Callable[[Any], str | None] | None = None
-    """Says what else is wrong with a value that has the right type."""
+    """Says what else is wrong with a value that has the right type. It may hold substitutions."""
+    value_rule: Callable[[Any], str | None] | None = None
+    """Like `rule`, but asked only once the value holds no substitution: at load, or in the request."""
 
     section: Literal["defaults", "enforce", "literal"] | None = None
     """From here down: substitutions, substitutions and bounds, or neither."""
@@ -65,9 +71,12 @@ class Shape:
         """Return the shape of what lies at a path, or ANY if that is unknown."""
         shape = self
         for step in path:
-            known = shape.fields.get(step) if isinstance(step, str) else None
-            shape = known or shape.item or ANY
+            shape = (shape.member(step) if isinstance(step, str) else shape.item) or ANY
         return shape
+
+    def member(self, key: str) -> "Shape | None":
+        """Return the shape of an object's field or of a map's value, or None if there is no such field."""
+        return self.item_at(key) if self.item_at else self.fields.get(key) or self.item
 
 
 def record(**fields: Shape) -> Shape:

@@ -42,13 +42,14 @@ class Unresolved(Exception):
 class Template:
     """A value, of any depth, with substitutions in its strings."""
 
-    __slots__ = ("_holes", "constant", "follows_author", "frozen", "per_group", "raw", "references")
+    __slots__ = ("_holes", "_ruled", "constant", "follows_author", "frozen", "per_group", "raw", "references")
 
     def __init__(self, raw: Any, shape: Shape, frozen: Mapping[str, str | None] = paths.EMPTY) -> None:
         self.raw = raw
         self.frozen = frozen
         self._holes = tuple(_holes(raw, shape, ()))
         self.references = tuple(p for _, parts, _ in self._holes for p in parts if isinstance(p, Reference))
+        self._ruled = _ruled([path for path, _, _ in self._holes], shape) if self.references else ()
         sources = {reference.source for reference in self.references}
         self.follows_author = bool(sources & _AUTHORS)
         self.per_group = bool(sources & _GROUPS)
@@ -62,9 +63,11 @@ class Template:
                 text += part if isinstance(part, str) else self._text(part, sources)
             result = validation.typed(text, shape)
             if flaw := validation.scalar_flaw(result, shape):
-                shown = ", ".join(f"${{{part}}}" for part in parts if isinstance(part, Reference))
-                raise Unresolved(f"with {shown} filled in, it {flaw}")
+                raise Unresolved(f"with {_shown(parts)} filled in, it {flaw}")
             value = paths.put(value, path, result)
+        for path, shape in self._ruled:
+            if flaw := validation.rule_flaw(paths.get(value, path), shape):
+                raise Unresolved(f"with {_shown(self.references)} filled in: {flaw}")
         return value
 
     def freeze(self, sources: Sources) -> dict[str, str | None]:
@@ -105,6 +108,17 @@ def resolved(value: Any, sources: Sources) -> Any:
 def source_of(value: Any) -> Any:
     """Return a compiled value as its policy wrote it."""
     return value.raw if isinstance(value, Template) else value
+
+
+def _shown(parts: Parts) -> str:
+    return ", ".join(f"${{{part}}}" for part in parts if isinstance(part, Reference))
+
+
+def _ruled(holes: list[Path], shape: Shape) -> tuple[tuple[Path, Shape], ...]:
+    """Return the values around these substitutions that have rules to meet, the innermost first."""
+    around = {hole[:length] for hole in holes for length in range(len(hole) + 1)}
+    found = ((path, shape.at(path)) for path in sorted(around, key=lambda path: (-len(path), str(path))))
+    return tuple((path, each) for path, each in found if each.rule or (each.value_rule and path not in holes))
 
 
 def _holes(raw: Any, shape: Shape, path: Path) -> Iterator[tuple[Path, Parts, Shape]]:

@@ -65,6 +65,23 @@ def scalar_flaw(value: Any, shape: Shape) -> str | None:
         return f"must be at most {shape.maximum}"
     if shape.type == "quantity" and ((amount := quantities.parse(value)) is None or amount < 0):
         return f"must be {expected}"
+    return shape.value_rule(value) if shape.value_rule else None
+
+
+def is_computed(value: Any) -> bool:
+    """Whether any part of a value is known only when a request comes."""
+    if isinstance(value, dict | list):
+        return any(map(is_computed, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and "${" in value
+
+
+def rule_flaw(value: Any, shape: Shape) -> str | None:
+    """Say what a shape's rules find wrong with a value whose parts are each sound."""
+    if shape.rule and (flaw := shape.rule(value)):
+        return flaw
+    # `scalar_flaw` has already asked a scalar's value rule.
+    if shape.value_rule and isinstance(value, dict | list) and not is_computed(value):
+        return shape.value_rule(value)
     return None
 
 
@@ -104,13 +121,13 @@ class Checker:
             found = list(self._items(value, shape, shape.item, place, section))
         else:
             found = [(place, flaw)] if (flaw := self._scalar(value, shape, place, section)) else []
-        if not found and shape.rule and (flaw := shape.rule(value)):
+        if not found and (flaw := rule_flaw(value, shape)):
             found.append((place, flaw))
         return found
 
     def _members(self, value: Json, shape: Shape, place: Place, section: str) -> Iterator[Flaw]:
         for key, inner in value.items():
-            here, known = (*place, key), shape.item or shape.fields.get(key)
+            here, known = (*place, key), shape.member(key)
             if key in shape.refused:
                 yield here, shape.refused[key]
             elif known is None:
@@ -121,6 +138,8 @@ class Checker:
                 yield here, "substitution works in values, not in keys"
             elif shape.keys and not shape.keys.fits(key):
                 yield here, f"the key must be {shape.keys.description}"
+            elif shape.key_rule and (flaw := shape.key_rule(key)):
+                yield here, flaw
             elif inner is not None:
                 yield from self.flaws(inner, known, here, section)
             elif not known.nullable:

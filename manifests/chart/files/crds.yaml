@@ -241,7 +241,7 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         serviceType:
-                          description: One of ClusterIP, NodePort, LoadBalancer, ExternalName.
+                          description: One of ClusterIP, NodePort, LoadBalancer.
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         ingressOptions:
@@ -423,7 +423,7 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         serviceType:
-                          description: One of ClusterIP, NodePort, LoadBalancer, ExternalName.
+                          description: One of ClusterIP, NodePort, LoadBalancer.
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         ingressOptions:
@@ -915,7 +915,7 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         serviceType:
-                          description: One of ClusterIP, NodePort, LoadBalancer, ExternalName.
+                          description: One of ClusterIP, NodePort, LoadBalancer.
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         ingressOptions:
@@ -1097,7 +1097,7 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         serviceType:
-                          description: One of ClusterIP, NodePort, LoadBalancer, ExternalName.
+                          description: One of ClusterIP, NodePort, LoadBalancer.
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         ingressOptions:
