@@ -2,40 +2,55 @@
 
 import base64
 import http.client
+import json
 import secrets
+import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
+import yaml
+
 from testbed import crds, processes, programs
 from testbed.api import Json
 from testbed.controlplane import ControlPlane
+from webhook.registration.hooks import GENERATED_SUFFIX
 
 NAMESPACE = "raypolicy-system"
+MANIFESTS = programs.ROOT / "manifests"
 _REGISTRATION = "MutatingWebhookConfiguration"
+_CONFIGURATIONS = (_REGISTRATION, "ValidatingWebhookConfiguration")
+_REGISTRATION_PATH = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/00-raypolicy"
+_LEASE = "/apis/coordination.k8s.io/v1/namespaces/default/leases/raypolicy"
+_LOCAL_SERVICE = {"type": "ExternalName", "externalName": "localhost"}
 
 
 def plain_install() -> list[Json]:
     """The objects of `kubectl apply -k manifests`."""
-    return crds.read(programs.ROOT / "manifests" / "install.yaml")
+    return crds.read(MANIFESTS / "install.yaml")
+
+
+def configurations() -> list[Json]:
+    """The mutating and the validating configuration, as shipped."""
+    return [manifest for manifest in plain_install() if manifest["kind"] in _CONFIGURATIONS]
 
 
 def registration() -> Json:
-    return next(manifest for manifest in plain_install() if manifest["kind"] == _REGISTRATION)
+    return configurations()[0]
 
 
 def register(plane: ControlPlane, port: int, ca_file: Path) -> None:
-    """Applies the shipped registration, changed only in where it sends reviews."""
-    configuration = registration()
-    for hook in configuration["webhooks"]:
-        hook["clientConfig"] = {
-            "url": f"https://127.0.0.1:{port}/mutate",
-            "caBundle": base64.b64encode(ca_file.read_bytes()).decode(),
-        }
+    """Applies the shipped configurations, changed only in where they send reviews."""
     # Applying over an earlier registration would keep what others wrote there, such as a caBundle.
     _delete_registration(plane)
-    plane.api.create(configuration)
+    for configuration in reversed(configurations()):
+        for hook in configuration["webhooks"]:
+            hook["clientConfig"] = {
+                "url": f"https://127.0.0.1:{port}{hook['clientConfig']['service']['path']}",
+                "caBundle": base64.b64encode(ca_file.read_bytes()).decode(),
+            }
+        plane.api.create(configuration)
     settle(plane)
 
 
@@ -45,8 +60,8 @@ def unregister(plane: ControlPlane) -> None:
 
 
 def _delete_registration(plane: ControlPlane) -> None:
-    if existing := plane.api.find(registration()):
-        plane.api.delete(existing)
+    for kind in _CONFIGURATIONS:
+        plane.api.request("DELETE", f"/apis/admissionregistration.k8s.io/v1/{kind.lower()}s/00-raypolicy")
 
 
 def install(plane: ControlPlane, port: int, manifests: list[Json] | None = None) -> Path:
@@ -58,13 +73,33 @@ def install(plane: ControlPlane, port: int, manifests: list[Json] | None = None)
     """
     _delete_registration(plane)
     for manifest in manifests or plain_install():
-        if manifest["kind"] == "Service":
-            manifest["spec"] = {"type": "ExternalName", "externalName": "localhost"}
-        elif manifest["kind"] == _REGISTRATION:
-            for hook in manifest["webhooks"]:
-                hook["clientConfig"]["service"]["port"] = port
-        plane.api.apply(manifest)
+        plane.api.apply(_served_locally(manifest, port))
     return plane.kubeconfig_for({"token": plane.token_of(NAMESPACE, "raypolicy")}, NAMESPACE)
+
+
+def _served_locally(manifest: Json, port: int) -> Json:
+    if manifest["kind"] == "Service":
+        manifest["spec"] = dict(_LOCAL_SERVICE)
+    elif manifest["kind"] in _CONFIGURATIONS:
+        for hook in manifest["webhooks"]:
+            hook["clientConfig"]["service"]["port"] = port
+    return manifest
+
+
+def local_manifests(destination: Path, port: int, source: Path = MANIFESTS) -> Path:
+    """Copies manifests/ for Helm and `kubectl apply -k`, with the same two changes that `install` makes.
+
+    Never install the originals here: the API server would dial the Service's cluster IP, which is not on this
+    machine, as soon as the policies' ConfigMap is written.
+    """
+    shutil.copytree(source, destination)
+    plain, templates = destination / "install.yaml", destination / "chart" / "templates"
+    plain.write_text(yaml.safe_dump_all(_served_locally(manifest, port) for manifest in crds.read(plain)))
+    service, hooks = templates / "service.yaml", templates / "registration.yaml"
+    service.write_text(f"{service.read_text().partition('spec:')[0]}spec: {json.dumps(_LOCAL_SERVICE)}\n")
+    before, after = hooks.read_text().split("port: 443")
+    hooks.write_text(f"{before}port: {port}{after}")
+    return destination
 
 
 def settle(plane: ControlPlane) -> None:
@@ -158,13 +193,29 @@ class Webhook(processes.Process):
         if self._registered:
             unregister(self.plane)
             # The next one would otherwise wait for this one's Lease to expire.
-            self.plane.api.request(
-                "DELETE", "/apis/coordination.k8s.io/v1/namespaces/default/leases/raypolicy"
-            )
+            self.plane.api.request("DELETE", _LEASE)
 
     def register(self) -> None:
         self._registered = True
+        if not self.leads():
+            # One that was killed may have left its Lease behind.
+            self.plane.api.request("DELETE", _LEASE)
         register(self.plane, self.port, self.cert_dir / "ca.crt")
+        self.wait_until_registered()
+
+    def wait_until_registered(self) -> None:
+        """Returns once the API server acts on the hooks that the leader generates for its policies."""
+
+        def generated() -> bool:
+            hooks = self.plane.api.get(_REGISTRATION_PATH)["webhooks"]
+            return any(hook["name"].endswith(GENERATED_SUFFIX) for hook in hooks)
+
+        self.wait_until(generated)
+        self.wait_until(lambda: not self.leads() or "\nraypolicy_registration_current 1" in self.metrics())
+        settle(self.plane)
+
+    def leads(self) -> bool:
+        return "\nraypolicy_leader 1" in self.metrics()
 
     def ready(self) -> bool:
         return get(self.metrics_port, "/readyz")[0] == 200

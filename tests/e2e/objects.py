@@ -26,7 +26,10 @@ def cluster(namespace, groups=("cpu", "gpu"), *, name="train", **spec):
 
 
 def as_kind(kind, ray_cluster):
-    """The cluster itself, or a RayJob or RayService that embeds it."""
+    """The cluster itself, or a RayJob, RayService or RayCronJob that embeds it."""
+    if kind == "RayCronJob":
+        job = as_kind("RayJob", ray_cluster)
+        return job | {"kind": kind, "spec": {"schedule": "0 3 * * *", "jobTemplate": job["spec"]}}
     manifest = copy.deepcopy(ray_cluster)
     if kind != "RayCluster":
         own = {"entrypoint": "python train.py"} if kind == "RayJob" else {"serveConfigV2": "applications: []"}
@@ -35,6 +38,8 @@ def as_kind(kind, ray_cluster):
 
 
 def cluster_spec(manifest):
+    if manifest["kind"] == "RayCronJob":
+        return manifest["spec"]["jobTemplate"]["rayClusterSpec"]
     field = CLUSTER_FIELD.get(manifest["kind"])
     return manifest["spec"][field] if field else manifest["spec"]
 

@@ -109,7 +109,7 @@ def test_whichever_namespace_holds_the_install_is_left_alone(render):
 
 def test_switching_off_removes_only_the_registration(render):
     on = render()
-    del on["MutatingWebhookConfiguration"]
+    del on["MutatingWebhookConfiguration"], on["ValidatingWebhookConfiguration"]
     assert render({"webhook": {"enabled": False}}) == on
 
 
@@ -129,11 +129,11 @@ def test_values_that_would_not_work_are_refused(render, values, complaint):
         render(values)
 
 
-def test_with_a_certificate_from_elsewhere_we_may_touch_neither_secrets_nor_the_registration(render):
+def test_with_a_certificate_from_elsewhere_we_may_touch_no_secret(render):
     rendered = render(EVERYTHING)
     rules = rendered["Role"]["rules"] + rendered["ClusterRole"]["rules"]
     granted = {resource for rule in rules for resource in rule["resources"]}
-    assert granted.isdisjoint({"secrets", "mutatingwebhookconfigurations"})
+    assert "secrets" not in granted
     assert base64.b64decode(hooks_of(rendered)["pods"]["clientConfig"]["caBundle"]) == b"PEM"
 
 
@@ -145,9 +145,9 @@ def test_the_cert_manager_files_agree_with_the_chart(render):
     assert certificate["spec"]["dnsNames"] == [
         "{name}.{namespace}.svc".format_map(hooks_of(rendered)["pods"]["clientConfig"]["service"])
     ]
-    assert rendered["MutatingWebhookConfiguration"]["metadata"]["annotations"] == {
-        "cert-manager.io/inject-ca-from": "{namespace}/{name}".format_map(certificate["metadata"])
-    }
+    for kind in "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
+        source = rendered[kind]["metadata"]["annotations"]["cert-manager.io/inject-ca-from"]
+        assert source == "{namespace}/{name}".format_map(certificate["metadata"])
 
 
 @pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["defaults", "everything"])

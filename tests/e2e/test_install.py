@@ -8,10 +8,9 @@ from testbed import controlplane, processes, programs, webhooks
 from tests.e2e import objects
 
 ROOT = programs.ROOT
-CHART = ROOT / "manifests" / "chart"
 ALL_KINDS = (
-    "mutatingwebhookconfigurations,clusterroles,clusterrolebindings,serviceaccounts,roles,rolebindings,"
-    "configmaps,services,deployments,poddisruptionbudgets"
+    "mutatingwebhookconfigurations,validatingwebhookconfigurations,clusterroles,clusterrolebindings,"
+    "serviceaccounts,roles,rolebindings,configmaps,services,deployments,poddisruptionbudgets"
 )
 
 
@@ -23,15 +22,33 @@ def plane(control_plane):
         yield own
 
 
+@pytest.fixture
+def port():
+    return processes.free_port()
+
+
+@pytest.fixture
+def manifests(tmp_path, port):
+    return webhooks.local_manifests(tmp_path / "manifests", port)
+
+
 def installed(plane):
     selector = "--selector=app.kubernetes.io/name=raypolicy"
     return plane.kubectl("get", ALL_KINDS, "--all-namespaces", selector, "--output=name").stdout.split()
 
 
 def ca_bundles(plane):
-    return [
-        hook["clientConfig"].get("caBundle") for hook in plane.api.get(webhooks.registration())["webhooks"]
-    ]
+    stored = map(plane.api.get, webhooks.configurations())
+    return {
+        hook["name"]: hook["clientConfig"].get("caBundle") for each in stored for hook in each["webhooks"]
+    }
+
+
+def trusted(plane, webhook):
+    """The hooks and their CA bundles, once the leader has generated its own and all are injected."""
+    webhook.wait_until_registered()
+    webhook.wait_until(lambda: all(ca_bundles(plane).values()))
+    return ca_bundles(plane)
 
 
 def replica(plane, policies=ROOT / "policies", **options):
@@ -41,13 +58,13 @@ def replica(plane, policies=ROOT / "policies", **options):
     return webhooks.Webhook(plane, policies, "--cert-secret=raypolicy-tls", kubeconfig=kubeconfig, **options)
 
 
-# No namespace has opted in while the real Service is in place, so the API server never dials its address.
-def test_helm_upgrades_keep_the_ca_bundle_and_uninstall_leaves_only_the_secret_and_lease(plane):
-    release = ["raypolicy", CHART, "--namespace", webhooks.NAMESPACE]
+def test_helm_upgrades_keep_the_ca_bundle_and_uninstall_leaves_only_the_secret_and_lease(
+    plane, manifests, port
+):
+    release = ["raypolicy", manifests / "chart", "--namespace", webhooks.NAMESPACE]
     plane.helm("install", *release, "--create-namespace")
-    with replica(plane):
-        injected = ca_bundles(plane)
-        assert all(injected)
+    with replica(plane, port=port) as webhook:
+        injected = trusted(plane, webhook)
 
         plane.helm("upgrade", *release, "--set=webhook.pods.failurePolicy=Fail")
         assert ca_bundles(plane) == injected
@@ -63,32 +80,39 @@ def test_helm_upgrades_keep_the_ca_bundle_and_uninstall_leaves_only_the_secret_a
     assert left.split() == ["secret/raypolicy-tls", "lease.coordination.k8s.io/raypolicy"]
 
 
-def test_a_first_install_that_is_switched_off_and_has_no_policies_gets_ready(plane, tmp_path):
+def test_a_first_install_that_is_switched_off_and_has_no_policies_gets_ready(
+    plane, manifests, tmp_path_factory
+):
     assert plane.api.find(webhooks.registration()) is None
     values = "--set=webhook.enabled=false,policies.shipped=false"
-    plane.helm("install", "raypolicy", CHART, "--namespace", webhooks.NAMESPACE, "--create-namespace", values)
+    plane.helm(
+        "install",
+        "raypolicy",
+        manifests / "chart",
+        "--namespace",
+        webhooks.NAMESPACE,
+        "--create-namespace",
+        values,
+    )
     try:
         plane.kubectl(
             "delete", "secret", "raypolicy-tls", "--namespace", webhooks.NAMESPACE, "--ignore-not-found"
         )
-        with replica(plane, tmp_path) as webhook:
+        with replica(plane, tmp_path_factory.mktemp("empty")) as webhook:
             assert "\nraypolicy_policies 0" in webhook.metrics()
     finally:
         plane.helm("uninstall", "raypolicy", "--namespace", webhooks.NAMESPACE)
 
 
-def test_the_plain_install_stays_in_sync_once_the_ca_bundle_is_injected(plane):
-    plane.kubectl("apply", "--kustomize", ROOT / "manifests")
-    with replica(plane):
-        injected = ca_bundles(plane)
-    assert all(injected)
+def test_the_plain_install_stays_in_sync_once_the_ca_bundle_is_injected(plane, manifests, port):
+    plane.kubectl("apply", "--kustomize", manifests)
+    with replica(plane, port=port) as webhook:
+        injected = trusted(plane, webhook)
     for flags in [], ["--server-side"]:
-        plane.kubectl("apply", *flags, "--kustomize", ROOT / "manifests")
+        plane.kubectl("apply", *flags, "--kustomize", manifests)
         assert ca_bundles(plane) == injected
-        difference = plane.kubectl("diff", *flags, "--kustomize", ROOT / "manifests", check=False)
+        difference = plane.kubectl("diff", *flags, "--kustomize", manifests, check=False)
         assert difference.returncode == 0, difference.stdout + difference.stderr
-    # The Service goes too, so that the next test can make one of another type.
-    plane.kubectl("delete", "service", "raypolicy", "--namespace", webhooks.NAMESPACE)
 
 
 def test_the_install_mutates_through_its_service_and_uninstalling_leaves_clusters_as_they_are(plane):

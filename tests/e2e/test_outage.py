@@ -2,18 +2,23 @@
 
 import copy
 import json
+import random
 
 import jsonpatch
 import pytest
 
 from testbed import api, processes, webhooks
 from tests.e2e import objects
+from webhook.documents import equality, paths, unchanged
+from webhook.workloads import clusters
 
-KINDS = ["RayCluster", "RayJob", "RayService"]
+KINDS = ["RayCluster", "RayJob", "RayService", "RayCronJob"]
 KUEUE = ("kueue-system", "kueue-controller-manager")
 GROUP = "/workerGroupSpecs/1"
 POD = f"{GROUP}/template/spec"
 CONTAINER = f"{POD}/containers/0"
+# The API server puts these back before admission, so the conditions never see them removed.
+DEFAULTED = {"protocol", "backoffLimit", "ttlSecondsAfterFinished", "submissionMode"}
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +63,10 @@ def edited(manifest, changes):
 def stored(request, down):
     pod = {"automountServiceAccountToken": False, "hostNetwork": False, "nodeSelector": {"value": ""}}
     gpu = objects.group("gpu", template=objects.template(**pod, volumes=[{"name": "tmp", "emptyDir": {}}]))
-    gpu["template"]["spec"]["containers"][0]["env"] = [{"name": "EMPTY", "value": ""}]
+    gpu["template"]["spec"]["containers"][0]["env"] = [
+        {"name": "EMPTY", "value": ""},
+        {"name": "OFF", "value": "0"},
+    ]
     manifest = objects.cluster(None, ["cpu", gpu], autoscalerOptions={"idleTimeoutSeconds": 0})
     manifest["metadata"]["annotations"] = {"raypolicy.io/skip": "some"}
     return down(objects.as_kind(request.param, manifest))
@@ -93,6 +101,7 @@ NEED_THE_WEBHOOK = {
     "an empty node selector value": {f"{POD}/nodeSelector/value": None},
     "false becomes true": {f"{POD}/hostNetwork": True},
     "an env value": {f"{CONTAINER}/env/0/value": "1"},
+    "an env value of 0 removed": {f"{CONTAINER}/env/1/value": None},
     "an image": {f"{CONTAINER}/image": "rayproject/ray:2.57.0"},
     "the head's image": {"/headGroupSpec/template/spec/containers/0/image": "rayproject/ray:2.57.0"},
     "another quantity": {f"{CONTAINER}/resources/limits/memory": "4G"},
@@ -115,6 +124,80 @@ def test_only_scaling_suspending_and_finalizers_go_ahead(control_plane, stored, 
         if is_blocked(control_plane.api.replace, edited(send(stored), changes))
     }
     assert blocked == set(NEED_THE_WEBHOOK)
+
+
+def every_place(value, path=()):
+    yield path, value
+    if isinstance(value, dict | list):
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from every_place(inner, (*path, step))
+
+
+def with_every_allowance(kind):
+    """An object with a field for each part of the table in `unchanged`."""
+    spec = costly_cluster(2, 1, 1, respelt=False)["spec"]
+    pod = spec["workerGroupSpecs"][0]["template"]["spec"]
+    pod.update(hostNetwork=False, hostUsers=False, nodeSelector={}, schedulerName="", overhead={"cpu": "0.5"})
+    pod["tolerations"] = [{"key": "", "operator": "Exists", "value": "", "tolerationSeconds": 0}]
+    pod["containers"][0].update(tty=False, args=[], ports=[{"containerPort": 80, "hostPort": 0, "name": ""}])
+    pod["containers"][0]["env"] += [{"name": "OFF", "value": "0"}, {"name": "EMPTY", "value": ""}]
+    pod["containers"][0]["env"][0]["valueFrom"]["resourceFieldRef"]["divisor"] = "0"
+    spec["workerGroupSpecs"][0].update(labels={}, rayStartParams={}, suspend=False, scaleStrategy={})
+    spec["headGroupSpec"]["template"]["metadata"] = {"labels": {}, "name": ""}
+    spec["headGroupSpec"]["headService"] = {"metadata": {}, "spec": {"ports": [{"port": 1, "targetPort": 0}]}}
+    spec.update(autoscalerOptions={"resources": {"limits": {"cpu": "0.5"}, "requests": {}}}, suspend=False)
+    manifest = objects.as_kind(kind, {**objects.cluster(None), "spec": spec})
+    manifest["metadata"].update(labels={"team": "a"}, annotations={"note": "a"})
+    if job := {"RayJob": manifest["spec"], "RayCronJob": manifest["spec"].get("jobTemplate")}.get(kind):
+        job.update(submitterPodTemplate=objects.template(), jobId="", shutdownAfterJobFinishes=False)
+    return manifest
+
+
+def generated_update(stored, generator):
+    """The stored object with up to three values respelt, changed or removed."""
+    respelt = {"1024Mi": "1Gi", "4096Mi": "4Gi", "0.5": "500m", "0": "0m", 1: "1000m"}
+    sent = copy.deepcopy(stored)
+    for _ in range(generator.randint(1, 3)):
+        places = [
+            (path, value)
+            for root in (("spec",), ("metadata", "labels"), ("metadata", "annotations"))
+            for path, value in every_place(paths.get(sent, root), root)
+            if len(path) > len(root) and isinstance(path[-1], str)
+        ]
+        # Most fields are edits whatever happens to them, so lean towards those that may not be.
+        doubtful = [(path, value) for path, value in places if not value or value in list(respelt)]
+        path, value = generator.choice(doubtful if doubtful and generator.random() < 0.85 else places)
+        holder, key = paths.get(sent, path[:-1]), path[-1]
+        is_quantity = path[-2] in unchanged.QUANTITY_MAPS or key in unchanged.QUANTITY_FIELDS
+        if generator.random() < 0.15 and isinstance(value, bool | int | str):
+            holder[key] = not value if isinstance(value, bool) else value + type(value)(1)
+        elif is_quantity and value in respelt:
+            holder[key] = respelt[value]
+        elif key not in clusters.GROUP_DEFAULTS and key not in DEFAULTED:
+            del holder[key]
+    return sent
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_api_server_and_the_engine_agree_on_which_updates_are_edits(control_plane, down, kind):
+    stored, generator = down(with_every_allowance(kind)), random.Random(kind)
+    verdicts = []
+    for _ in range(80):
+        sent = generated_update(stored, generator)
+        try:
+            called = is_blocked(control_plane.api.replace, sent)
+        except api.Refused as refusal:
+            # The schema is checked after admission, so this update got past the conditions.
+            assert refusal.status == 422
+            called = False
+        assert clusters.only_scaled(sent, stored) is not called, jsonpatch.make_patch(stored, sent)
+        verdicts.append(called)
+        if not called:
+            for new, old in zip(
+                *(clusters.groups(objects.cluster_spec(o)) for o in (sent, stored)), strict=True
+            ):
+                assert equality.same(new[1]["template"], old[1]["template"], ("template",))
+    assert 15 < sum(verdicts) < 65
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,10 @@ class _Flags:
 )
 @_flag("--cert-secret", "Issue, renew and share the certificate through this Secret.", metavar="NAME")
 @_flag(
-    "--webhook-configuration", "Where --cert-secret injects its CA.", default="00-raypolicy", metavar="NAME"
+    "--webhook-configuration",
+    "The registration to keep in step with the policies, and to inject the CA into.",
+    default="00-raypolicy",
+    metavar="NAME",
 )
 @_flag("--service", "The Service that --cert-secret issues for.", default="raypolicy", metavar="NAME")
 @_flag("--client-ca", "Accept only clients with a certificate from this CA.", type=_FILE)
@@ -152,7 +155,9 @@ async def _access(flags: _Flags, stack: contextlib.AsyncExitStack) -> cluster_ac
                     flags.cert_secret, flags.service, flags.webhook_configuration
                 )
             pod = os.environ.get("POD_NAME") or socket.gethostname()
-            return replica.Replica(connection, pod, os.environ.get("POD_UID"), shared)
+            return replica.Replica(
+                connection, pod, os.environ.get("POD_UID"), flags.webhook_configuration, shared
+            )
     if flags.cert_secret:
         raise click.UsageError("--cert-secret needs a cluster: run inside one, or give --kubeconfig")
     return cluster_access.NoCluster(inputs.namespaces(flags.namespaces))

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 SECRETS = "v1/secrets"
 CONFIGURATIONS = "admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
+VALIDATING_CONFIGURATIONS = "admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 FORMAT_KEY = "raypolicy.io/format"
 FORMAT = "1"
 ROTATE_KEY = "raypolicy.io/rotate"
@@ -44,7 +45,9 @@ class CertificateRotator:
         self._client = connection
         self._names = names
         self._secret_path = client.path(SECRETS, connection.namespace, names.secret)
-        self._configuration_path = client.path(CONFIGURATIONS, name=names.configuration)
+        self._configuration_paths = [
+            client.path(api, name=names.configuration) for api in (CONFIGURATIONS, VALIDATING_CONFIGURATIONS)
+        ]
         self._hosts = [f"{names.service}.{connection.namespace}.svc"]
         self._serving: rotation.Keyring | None = None
         self._trusted_since: dict[x509.Certificate, float] = {}
@@ -66,12 +69,13 @@ class CertificateRotator:
 
     async def _step(self, issued: Callable[[keypairs.KeyPair], None]) -> None:
         # In this order, a bundle from an older Secret can never overwrite one from a newer.
-        configuration = await self._client.find(self._configuration_path)
+        configurations = {path: await self._client.find(path) for path in self._configuration_paths}
+        configuration = configurations[self._configuration_paths[0]]
         secret = await self._client.find(self._secret_path)
         now = datetime.now(UTC)
         keyring = await self._reconcile_secret(secret, configuration, now)
         try:
-            await self._inject(configuration, keyring)
+            await self._inject(configurations, keyring)
         finally:
             self._serve_if_trusted(keyring, issued, now)
 
@@ -126,19 +130,20 @@ class CertificateRotator:
             await self._client.replace(self._secret_path, body)
         log.info("updated the certificate Secret", extra={"step": step})
 
-    async def _inject(self, configuration: Json | None, keyring: rotation.Keyring) -> None:
+    async def _inject(self, configurations: dict[str, Json | None], keyring: rotation.Keyring) -> None:
         """Write the CAs into each hook's caBundle. With no configuration, every CA counts as trusted."""
         bundle = base64.b64encode(keypairs.bundle(keyring.trusted)).decode()
-        hooks = (configuration or {}).get("webhooks") or []
-        stale = [hook["name"] for hook in hooks if hook["clientConfig"].get("caBundle") != bundle]
-        if configuration and stale:
-            self._record_trust(_injected_authorities(configuration))
-            patch = {
-                "metadata": {"resourceVersion": configuration["metadata"]["resourceVersion"]},
-                "webhooks": [{"name": name, "clientConfig": {"caBundle": bundle}} for name in stale],
-            }
-            await self._client.patch(self._configuration_path, patch, kind="strategic-merge")
-            log.info("injected the caBundle", extra={"configuration": self._names.configuration})
+        for path, configuration in configurations.items():
+            hooks = (configuration or {}).get("webhooks") or []
+            stale = [hook["name"] for hook in hooks if hook["clientConfig"].get("caBundle") != bundle]
+            if configuration and stale:
+                self._record_trust(_injected_authorities(configuration))
+                patch = {
+                    "metadata": {"resourceVersion": configuration["metadata"]["resourceVersion"]},
+                    "webhooks": [{"name": name, "clientConfig": {"caBundle": bundle}} for name in stale],
+                }
+                await self._client.patch(path, patch, kind="strategic-merge")
+                log.info("injected the caBundle", extra={"kind": configuration["kind"]})
         self._record_trust(keyring.trusted)
 
     def _record_trust(self, authorities: Sequence[x509.Certificate]) -> None:

@@ -159,9 +159,11 @@ class Client:
                 return None
             raise
 
-    async def pages(self, path: str, *, selector: str = "", limit: int = 100) -> AsyncIterator[Page]:
-        """A consistent list, `limit` objects at a time. `selector` is a label selector."""
-        query = {"labelSelector": selector, "limit": str(limit)}
+    async def pages(
+        self, path: str, *, selector: str = "", fields: str = "", limit: int = 100
+    ) -> AsyncIterator[Page]:
+        """A consistent list, `limit` objects at a time. `selector` goes by label, `fields` by field."""
+        query = {"labelSelector": selector, "fieldSelector": fields, "limit": str(limit)}
         while True:
             page = _decode_as(Page, await self.read(path, query=query))
             yield page
@@ -177,13 +179,14 @@ class Client:
 
     @contextlib.asynccontextmanager
     async def watch(
-        self, path: str, version: str, *, selector: str = ""
+        self, path: str, version: str, *, selector: str = "", fields: str = ""
     ) -> AsyncIterator[AsyncIterator[tuple[str, Json]]]:
         """Open a watch, giving (type, object) for each change after `version` until the server ends it."""
         query = {
             "watch": "true",
             "resourceVersion": version,
             "labelSelector": selector,
+            "fieldSelector": fields,
             "allowWatchBookmarks": "true",
             "timeoutSeconds": str(WATCH_SECONDS),
         }

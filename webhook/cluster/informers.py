@@ -39,6 +39,7 @@ class Mirror(Generic[T]):
     `digest` turns an object into its cache entry, or into None to leave it out. An entry is replaced only by
     one that differs. `changed` is called with the key and the previous entry after each change.
     `rest` is awaited after each object, so that a long list does not block the event loop.
+    With `name`, only that object is mirrored, which a role that is limited to the name allows.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Mirror(Generic[T]):
         changed: Callable[[str, T | None], None],
         *,
         selector: str = "",
+        name: str = "",
         page: int = 100,
         rest: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0),
     ) -> None:
@@ -61,6 +63,7 @@ class Mirror(Generic[T]):
         self._digest = digest
         self._changed = changed
         self._selector = selector
+        self._fields = f"metadata.name={name}" if name else ""
         self._page = page
         self._rest = rest
         self._version = ""
@@ -88,7 +91,9 @@ class Mirror(Generic[T]):
 
     async def _list(self) -> str:
         gone = set(self.items)
-        async for page in self._client.pages(self._path, selector=self._selector, limit=self._page):
+        async for page in self._client.pages(
+            self._path, selector=self._selector, fields=self._fields, limit=self._page
+        ):
             for item in page.objects():
                 gone.discard(key := key_of(item))
                 self._store(key, self._digest(item))
@@ -99,7 +104,9 @@ class Mirror(Generic[T]):
         return str(page.metadata["resourceVersion"])
 
     async def _watch(self) -> None:
-        async with self._client.watch(self._path, self._version, selector=self._selector) as events:
+        async with self._client.watch(
+            self._path, self._version, selector=self._selector, fields=self._fields
+        ) as events:
             self.interrupted = False
             async for event, item in events:
                 if event != "BOOKMARK":

@@ -7,7 +7,16 @@ from collections.abc import Callable, Iterator, Mapping
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
-from webhook.cluster import certificates, client, discovery, election, events, namespaces, reconciler
+from webhook.cluster import (
+    certificates,
+    client,
+    discovery,
+    election,
+    events,
+    namespaces,
+    reconciler,
+    registrar,
+)
 from webhook.documents.paths import Json
 from webhook.engine.facts import Fields
 from webhook.pki.keypairs import KeyPair
@@ -22,6 +31,7 @@ class Replica:
         connection: client.Client,
         pod: str,
         pod_uid: str | None,
+        configuration: str,
         shared: certificates.ResourceNames | None,
     ) -> None:
         self._client = connection
@@ -32,6 +42,8 @@ class Replica:
         self._election = election.Election(connection, pod)
         self._reconciler = reconciler.Reconciler(connection, pod, self._namespaces, self._discovery)
         self._rotator = certificates.CertificateRotator(connection, shared) if shared else None
+        self._registrar = registrar.Registrar(connection, configuration)
+        self.register = self._registrar.follow
         self.namespace = self._namespaces.get
         self.fetch_namespace = self._namespaces.fetch
 
@@ -44,9 +56,14 @@ class Replica:
         async with asyncio.TaskGroup() as group:
             group.create_task(self._namespaces.run())
             group.create_task(self._discovery.run())
-            group.create_task(self._election.run(self._reconciler.run))
+            group.create_task(self._election.run(self._lead))
             if self._rotator:
                 group.create_task(self._rotator.run(issued, self.report))
+
+    async def _lead(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._registrar.run(self.report))
+            group.create_task(self._reconciler.run())
 
     def waiting_for(self) -> list[str]:
         return self._namespaces.waiting_for()
@@ -77,4 +94,5 @@ class Replica:
         for api in dict.fromkeys(discovery.APIS):
             installed.add_metric((api,), api in self._discovery.apis)
         yield installed
+        yield from self._registrar.collect()
         yield from self._reconciler.collect()

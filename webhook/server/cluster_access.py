@@ -9,6 +9,7 @@ from prometheus_client import Metric
 from webhook.documents.paths import Json
 from webhook.engine.facts import Fields
 from webhook.pki.keypairs import KeyPair
+from webhook.policy.model import PolicySet
 from webhook.workloads.namespaces import Namespace, Snapshot
 
 Discovered = Callable[[frozenset[str] | None, Mapping[str, Fields]], None]
@@ -18,6 +19,9 @@ Discovered = Callable[[frozenset[str] | None, Mapping[str, Fields]], None]
 class ClusterAccess(Protocol):
     async def run(self, discovered: Discovered, issued: Callable[[KeyPair], None]) -> None:
         """Watch the cluster until cancelled, and call back when its APIs or the certificate change."""
+
+    def register(self, policies: PolicySet) -> None:
+        """Have the API server call us wherever these policies, which are all in force, could act."""
 
     def waiting_for(self) -> list[str]:
         """What readiness still waits for."""
@@ -48,6 +52,9 @@ class NoCluster:
 
     async def run(self, discovered: Discovered, issued: Callable[[KeyPair], None]) -> None:
         discovered(None, {})
+
+    def register(self, policies: PolicySet) -> None:
+        """Do nothing: without a cluster there is no registration."""
 
     def waiting_for(self) -> list[str]:
         return []

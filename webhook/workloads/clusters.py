@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from webhook.documents import equality, paths
+from webhook.documents import equality, paths, unchanged
 from webhook.documents.paths import EMPTY, Json, Path
 
 HEAD_NAME = "headgroup"
@@ -19,8 +19,6 @@ AUTOSCALER_RESOURCES = {"cpu": "500m", "memory": "512Mi"}
 
 # What the API server fills in before admission, where the author left a field out.
 GROUP_DEFAULTS = {"replicas": 0, "minReplicas": 0, "maxReplicas": UNLIMITED, "numOfHosts": 1, "priority": 0}
-
-_SCALE = {"replicas": None, "scaleStrategy": None, "suspend": None}
 
 
 def groups(spec: Mapping[str, Any]) -> Iterator[tuple[str, Json]]:
@@ -46,20 +44,40 @@ def owner(metadata: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def only_scaled(new: Json, old: Json) -> bool:
-    """Whether an update changes nothing but replica counts, suspension and finalizers."""
+    """Whether an update of any of Ray's kinds changes nothing but scale, suspension, finalizers and spelling.
+
+    The registration keeps the same updates away from us; see `registration/changed.py`.
+    """
     metadata, old_metadata = new.get("metadata") or EMPTY, old.get("metadata") or EMPTY
-    if any(
-        (metadata.get(key) or None) != (old_metadata.get(key) or None) for key in ("labels", "annotations")
+    annotations = metadata.get("annotations") or EMPTY
+    if not unchanged.fields_alike(
+        annotations, old_metadata.get("annotations") or EMPTY, unchanged.ANNOTATIONS
     ):
         return False
-    spec, old_spec = new.get("spec") or EMPTY, old.get("spec") or EMPTY
-    workers, old_workers = spec.get("workerGroupSpecs") or (), old_spec.get("workerGroupSpecs") or ()
-    rest = {"suspend": None, "workerGroupSpecs": None}
-    return (
-        len(workers) == len(old_workers)
-        and all(a | _SCALE == b | _SCALE for a, b in zip(workers, old_workers, strict=True))
-        and {**spec, **rest} == {**old_spec, **rest}
-    )
+    for key in ("labels", "ownerReferences"):
+        if (metadata.get(key) or None) != (old_metadata.get(key) or None):
+            return False
+    (specs, all_groups), (old_specs, old_groups) = _compared(new), _compared(old)
+    if len(all_groups) != len(old_groups):
+        return False
+    for group, old_group in zip(all_groups, old_groups, strict=True):
+        if not unchanged.alike(group, old_group, unchanged.GROUP):
+            return False
+    return all(unchanged.alike(a, b, unchanged.SPEC) for a, b in zip(specs, old_specs, strict=True))
+
+
+def _compared(workload: Json) -> tuple[list[Json], list[Json | None]]:
+    """Return an object's specs and its groups, as `unchanged.SPEC` and `unchanged.GROUP` describe them."""
+    spec = workload.get("spec") or {}
+    own = spec.get("jobTemplate") or spec
+    cluster = own.get("rayClusterSpec") or own.get("rayClusterConfig") or own
+    submitter = {"template": own.get("submitterPodTemplate")}
+    # Workers come first, since a re-apply nearly always differs there.
+    return [spec, own, cluster], [
+        *(cluster.get("workerGroupSpecs") or ()),
+        cluster.get("headGroupSpec"),
+        submitter,
+    ]
 
 
 def pods_differ(before: Json, after: Json) -> bool:

@@ -9,6 +9,7 @@ from webhook.workloads import clusters, parents
 
 CLUSTER_LABEL = "ray.io/cluster"
 PLACEHOLDER_LABEL = "raypolicy.io/placeholder"
+PLACEHOLDER_ANNOTATION = "internal.yunikorn.apache.org/placeholder"
 REPLICA_LABELS = (
     "ray.io/worker-group-replica-name",
     "ray.io/worker-group-replica-index",
@@ -38,7 +39,7 @@ def owner_kind(metadata: Mapping[str, Any]) -> str:
 
     A placeholder for one of our gangs counts as its cluster's: it must land where the Ray pod will.
     """
-    if PLACEHOLDER_LABEL in (metadata.get("labels") or EMPTY) and _is_placeholder(metadata):
+    if PLACEHOLDER_LABEL in (metadata.get("labels") or EMPTY) and is_placeholder(metadata):
         return "RayCluster"
     return clusters.owner(metadata).get("kind") or "None"
 
@@ -51,11 +52,11 @@ def is_helper(metadata: Mapping[str, Any]) -> bool:
     """Whether a pod is a job submitter, a Redis cleanup or a gang's placeholder."""
     labels = metadata.get("labels") or EMPTY
     is_submitter = parents.ORIGIN_LABEL in labels and CLUSTER_LABEL not in labels
-    return is_submitter or is_cleanup(labels) or _is_placeholder(metadata)
+    return is_submitter or is_cleanup(labels) or is_placeholder(metadata)
 
 
-def _is_placeholder(metadata: Mapping[str, Any]) -> bool:
-    return "internal.yunikorn.apache.org/placeholder" in (metadata.get("annotations") or EMPTY)
+def is_placeholder(metadata: Mapping[str, Any]) -> bool:
+    return PLACEHOLDER_ANNOTATION in (metadata.get("annotations") or EMPTY)
 
 
 def containers(spec: Json) -> Iterator[tuple[Path, Json]]:

@@ -48,13 +48,20 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
-  {{- if $issuesCertificates }}
-  # To keep the caBundle current.
+  # To keep the hooks in step with the policies, and the caBundle current.
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [00-raypolicy]
-    verbs: [get, update, patch]
-  {{- end }}
+    verbs: [get, list, watch, update, patch]
+  # Some clusters let only those who may delete an object give it an owner.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [00-raypolicy]
+    verbs: [delete]
+  # To tell whether a request's user is KubeRay's operator.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,13 +1,24 @@
+{{/*
+The leader adds hooks named *.auto.raypolicy.io to both configurations, as copies of the two mutating hooks
+below, and narrows the one for pods. See webhook/registration/hooks.py.
+*/}}
+
+{{/* Takes a list of the chart's context and a path. */}}
+{{- define "raypolicy.clientConfig" -}}
+{{- $root := first . -}}
+clientConfig:
+  service: {name: raypolicy, namespace: {{ $root.Release.Namespace | quote }}, path: {{ last . }}, port: 443}
+  {{- with $root.Values.tls.caBundle }}
+  caBundle: {{ b64enc . }}
+  {{- end }}
+{{- end }}
+
 {{- define "raypolicy.hook" -}}
 admissionReviewVersions: [v1]
 sideEffects: None
 matchPolicy: Equivalent
 reinvocationPolicy: IfNeeded
-clientConfig:
-  service: {name: raypolicy, namespace: {{ .Release.Namespace | quote }}, path: /mutate, port: 443}
-  {{- with .Values.tls.caBundle }}
-  caBundle: {{ b64enc . }}
-  {{- end }}
+{{ include "raypolicy.clientConfig" (list . "/mutate") }}
 namespaceSelector:
   matchLabels:
     raypolicy.io/enabled: "true"
@@ -15,6 +26,15 @@ namespaceSelector:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: {{ concat (list .Release.Namespace "kube-system") .Values.webhook.excludeNamespaces | uniq | toJson }}
+{{- end }}
+
+{{/* These fail open, so that they never block an install or a repair. What gets past is refused at load. */}}
+{{- define "raypolicy.policyHook" -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+failurePolicy: Ignore
+timeoutSeconds: 10
+{{ include "raypolicy.clientConfig" (list . "/validate-policy") }}
 {{- end }}
 
 {{- if and .Values.tls.caBundle (not .Values.tls.existingSecret) }}
@@ -32,10 +52,11 @@ metadata:
   name: 00-raypolicy
   labels:
     {{- include "raypolicy.labels" . | nindent 4 }}
-  {{- with .Values.webhook.annotations }}
   annotations:
+    raypolicy.io/follow-policies: "true"
+    {{- with .Values.webhook.annotations }}
     {{- toYaml . | nindent 4 }}
-  {{- end }}
+    {{- end }}
 webhooks:
   - name: pods.raypolicy.io
     rules:
@@ -50,7 +71,7 @@ webhooks:
     rules:
       - apiGroups: [ray.io]
         apiVersions: [v1]
-        resources: [rayclusters, rayjobs, rayservices]
+        resources: [rayclusters, rayjobs, rayservices, raycronjobs]
         operations: [CREATE, UPDATE]
         scope: Namespaced
     {{- toYaml .Values.webhook.clusters | nindent 4 }}
@@ -61,7 +82,43 @@ webhooks:
         expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
       - name: not-updated-by-kueue
         expression: {{ printf "oldObject == null || request.userInfo.username != %s" (toJson .Values.kueueUser) | quote }}
+      # Any update through an older API version would erase the fields that only v1 has.
       - name: changes-more-than-scale-suspension-or-finalizers
         expression: |-
-          {{- include "raypolicy.changed" . | nindent 10 }}
+          request.requestKind.version != 'v1' ||
+          {{- .Files.Get "files/changed.cel" | trim | nindent 10 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: 00-raypolicy
+  labels:
+    {{- include "raypolicy.labels" . | nindent 4 }}
+  {{- with .Values.webhook.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+webhooks:
+  - name: policies.raypolicy.io
+    rules:
+      - apiGroups: [raypolicy.io]
+        apiVersions: [v1]
+        resources: [raypolicies, namespacedraypolicies, raypolicyexceptions]
+        operations: [CREATE, UPDATE]
+        scope: "*"
+    {{- include "raypolicy.policyHook" . | nindent 4 }}
+  - name: policy-files.raypolicy.io
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [configmaps]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    {{- include "raypolicy.policyHook" . | nindent 4 }}
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}
+    matchConditions:
+      - name: holds-the-policies
+        expression: {{ printf "object.metadata.?name.orValue('') == %s" (default "raypolicy-policies" .Values.policies.existingConfigMap | toJson) | quote }}
 {{- end }}

@@ -1,0 +1,42 @@
+"""Which objects claim to be made by KubeRay, and what right makes such a claim believable.
+
+Labels and owner references are the author's to write. So for `enforce` and `require` they count only if the
+request's user has a right that authors normally lack.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from webhook.documents.paths import EMPTY
+from webhook.workloads import clusters, pods
+
+
+@dataclass(frozen=True, slots=True)
+class Right:
+    """Something that a user may or may not do in a namespace, in the terms of a SubjectAccessReview."""
+
+    group: str
+    resource: str
+    subresource: str
+    verb: str
+
+
+OPERATOR = Right("ray.io", "rayclusters", "status", "update")
+SCHEDULER = Right("", "pods", "binding", "create")
+"""A gang's placeholder pods are made by its scheduler."""
+
+RAY_OWNERS = ("RayCluster", "RayJob", "RayService", "RayCronJob")
+
+
+def rights_needed(metadata: Mapping[str, Any]) -> tuple[Right, ...]:
+    """Return the rights, any one of which backs an object's claim. There are none if it makes no claim."""
+    if pods.is_placeholder(metadata) and pods.PLACEHOLDER_LABEL in (metadata.get("labels") or EMPTY):
+        return SCHEDULER, OPERATOR
+    return (OPERATOR,) if clusters.owner(metadata).get("kind") in RAY_OWNERS else ()
+
+
+def unclaimed_owner(metadata: Mapping[str, Any]) -> str:
+    """Return the kind of an object's controlling owner, or "None", if its claim is not believed."""
+    kind: str = clusters.owner(metadata).get("kind") or "None"
+    return "None" if kind in RAY_OWNERS else kind
