@@ -1,28 +1,30 @@
 """`require` and `warn`: their grammar, and their compiled form."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from packaging.specifiers import SpecifierSet
 
-from webhook.documents import images, names
+from webhook.documents import images, names, selectors
+from webhook.documents.image_globs import ImageGlobs
 from webhook.documents.paths import Json
 from webhook.policy import cel, conditions, criteria, shapes, substitution, validation
 from webhook.policy.shapes import STRING, described, literal, not_null, record, required, text
 from webhook.policy.validation import Flaw, Place
+from webhook.workloads import extents
 
-PODS = "pods"
-"""The key of `totals` that counts pods."""
-
-_NATIVE_RESOURCES = ("cpu", "memory", "ephemeral-storage", PODS)
+_NATIVE_RESOURCES = ("cpu", "memory", "ephemeral-storage", extents.PODS)
 
 
 @dataclass(frozen=True, slots=True)
 class Images:
     sources: tuple[Any, ...]
     """The globs under `from`. Each is text or a Template."""
-    refused_tags: tuple[str, ...]
+    fixed_sources: ImageGlobs | None
+    """The same, compiled, unless one has a substitution."""
+    refused_tags: re.Pattern[str]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -64,7 +66,7 @@ def _resources(totals: Json) -> str | None:
         if name.startswith(("requests.", "limits.")):
             return f"write {name.partition('.')[2]} for {name}; a total counts what the scheduler reserves"
         if name not in _NATIVE_RESOURCES and "/" not in name and not name.startswith("hugepages-"):
-            meant = validation.suggestion(name, (*_NATIVE_RESOURCES, "nvidia.com/gpu"))
+            meant = validation.suggestion(name, _NATIVE_RESOURCES) if "gpu" not in name.lower() else ""
             advice = meant or "; use cpu, memory, ephemeral-storage, pods or a name such as nvidia.com/gpu"
             return f"no pod can ask for {name}{advice}"
     return criteria.filled(totals)
@@ -113,8 +115,9 @@ def compile_requirements(
             rules.append(Rule(rule["name"], check, substitution.compiled(rule["message"], MESSAGE)))
     image_rules = None
     if given := block.get("images"):
-        sources = (substitution.compiled(each, STRING) for each in given.get("from") or ())
-        image_rules = Images(tuple(sources), tuple(given.get("notTags") or ()))
+        sources = tuple(substitution.compiled(each, STRING) for each in given.get("from") or ())
+        fixed = ImageGlobs(sources) if all(isinstance(each, str) for each in sources) else None
+        image_rules = Images(sources, fixed, selectors.globs(given.get("notTags") or ()))
     totals = block.get("totals") or {}
     compiled = Requirements(
         ray_version=SpecifierSet(block["rayVersion"]) if "rayVersion" in block else None,

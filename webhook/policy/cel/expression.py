@@ -19,7 +19,7 @@ _START = 15
 _INPUT_VALUE = 3
 _INPUT_BYTE = 0.01
 
-_STATUS = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?| \[[A-Z_]+\]$")
+_STATUS = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?| \[[A-Z_]+\]$| \(in container ''\)")
 _LONGEST_REASON = 200
 
 
@@ -40,6 +40,7 @@ class Expression:
             self.paths = tuple(read.paths())
             """The fields that it names, each from its variable down. That is "" for a computed value."""
             self._reads = {name: inner for name, inner in read.fields.items() if name != reads.COMPUTED}
+            self.variables = tuple(self._reads)
             self._refuse_if_always_costly()
             self._program = environment.compile(text)
         except RuntimeError as error:
