@@ -101,6 +101,7 @@ class ControlPlane:
             "service-account-issuer": "https://kubernetes.default.svc",
             "service-account-key-file": key,
             "service-account-signing-key-file": key,
+            "allow-privileged": "true",
             "service-cluster-ip-range": "10.0.0.0/24",
             # No controller makes each namespace's default ServiceAccount, which this plugin demands.
             "disable-admission-plugins": "ServiceAccount",

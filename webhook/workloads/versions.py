@@ -13,7 +13,9 @@ V2_VARIABLE: Path = (*clusters.RAY_CONTAINER, "env", paths.named("RAY_enable_aut
 
 _NUMBER = r"v?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?"
 _STATED = re.compile(_NUMBER, re.ASCII)
-_OFFICIAL_IMAGE = re.compile(rf"(?:^|/)rayproject/[\w.-]{{1,64}}:{_NUMBER}", re.ASCII)
+_OFFICIAL_IMAGE = re.compile(
+    rf"(?:^|/)(?:rayproject/[\w.-]{{1,64}}|anyscale/ray(?:-[\w.-]{{1,64}})?):{_NUMBER}", re.ASCII
+)
 _IMAGE: Path = (*clusters.RAY_CONTAINER, "image")
 _LONGEST = 512
 
