@@ -131,6 +131,12 @@ rules:
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list, watch]
+  - apiGroups: [raypolicy.io]
+    resources: [raypolicies, namespacedraypolicies, raypolicyexceptions]
+    verbs: [list, watch]
+  - apiGroups: [raypolicy.io]
+    resources: [raypolicies/status, namespacedraypolicies/status, raypolicyexceptions/status]
+    verbs: [patch]
   # Gangs are sized from their clusters.
   - apiGroups: [ray.io]
     resources: [rayclusters]
@@ -169,6 +175,54 @@ rules:
     resources: [subjectaccessreviews]
     verbs: [create]
 ---
+# Source: raypolicy/templates/user-roles.yaml
+# For people. The chart binds these to nobody.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: raypolicy-admin
+  labels:
+    app.kubernetes.io/name: raypolicy
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  - apiGroups: [raypolicy.io]
+    resources: [raypolicies, namespacedraypolicies, raypolicyexceptions]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+# Source: raypolicy/templates/user-roles.yaml
+# Bind it in a team's namespace. It is no part of `edit`, or whoever a team's limit binds could remove it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: raypolicy-author
+  labels:
+    app.kubernetes.io/name: raypolicy
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  - apiGroups: [raypolicy.io]
+    resources: [namespacedraypolicies]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+# Source: raypolicy/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: raypolicy-view
+  labels:
+    app.kubernetes.io/name: raypolicy
+    app.kubernetes.io/version: "0.2.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [raypolicy.io]
+    resources: [raypolicies, namespacedraypolicies, raypolicyexceptions]
+    verbs: [get, list, watch]
+  # For `raypolicy status`.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [raypolicy-replicas]
+    verbs: [get]
+
+---
 # Source: raypolicy/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -197,8 +251,16 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [raypolicy]
+    resourceNames: [raypolicy, raypolicy-replicas]
     verbs: [get, update, patch]
+  # The last good version of each policy file.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [raypolicy-last-good]
+    verbs: [get, patch]
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
@@ -249,7 +311,7 @@ metadata:
     app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
-  # Policies that stop a new replica at start leave every old one serving.
+  # A new replica that does not become ready leaves every old one serving.
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:

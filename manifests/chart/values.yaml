@@ -9,6 +9,10 @@ imagePullSecrets: []
 # Render the Namespace too. For `helm template` and Argo CD; `helm install` has --create-namespace.
 createNamespace: false
 
+# The CRDs for policies as resources. Uninstalling keeps them, and so every policy.
+crds:
+  install: true
+
 # Changes to policy are picked up without a restart.
 policies:
   shipped: true              # the files at the top of policies/

@@ -10,6 +10,8 @@ from testbed import processes, webhooks
 
 SECRET = f"/api/v1/namespaces/{webhooks.NAMESPACE}/secrets/raypolicy-tls"
 LEASE = f"/apis/coordination.k8s.io/v1/namespaces/{webhooks.NAMESPACE}/leases/raypolicy"
+REPORTS = f"{LEASE}-replicas"
+LAST_GOOD = f"/api/v1/namespaces/{webhooks.NAMESPACE}/configmaps/raypolicy-last-good"
 CONFIGURATION = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/00-raypolicy"
 
 
@@ -66,7 +68,7 @@ class Install(contextlib.ExitStack):
         return self
 
     def _forget(self):
-        for path in SECRET, LEASE:
+        for path in SECRET, LEASE, REPORTS, LAST_GOOD:
             self.plane.api.request("DELETE", path)
 
     @property

@@ -47,7 +47,11 @@ def render(program):
 
 
 def by_kind(manifests):
-    return {manifest["kind"]: manifest for manifest in manifests if manifest}
+    return {manifest["kind"]: manifest for manifest in manifests if manifest and not is_for_people(manifest)}
+
+
+def is_for_people(manifest):
+    return manifest["kind"] == "ClusterRole" and manifest["metadata"]["name"] != "raypolicy"
 
 
 def container_of(rendered):
@@ -65,7 +69,7 @@ def test_the_chart_passes_helm_lint(program):
 
 def test_the_plain_install_is_what_the_chart_renders(render, control_plane):
     plain = by_kind(yaml.safe_load_all(control_plane.kubectl("kustomize", ROOT / "manifests").stdout))
-    assert plain == render({"createNamespace": True}), "run scripts/render"
+    assert plain == render({"createNamespace": True, "crds": {"install": False}}), "run scripts/render"
 
 
 def test_the_default_policies_are_the_shipped_ones(render):

@@ -11,6 +11,7 @@ def granted():
     return {
         (f"{resource}.{group}".rstrip("."), verb)
         for role in roles
+        if role["metadata"]["name"] == "raypolicy"
         for rule in role["rules"]
         for resource, group, verb in itertools.product(rule["resources"], rule["apiGroups"], rule["verbs"])
     }

@@ -15,6 +15,7 @@ import uvloop
 
 from webhook.engine import facts
 from webhook.pki import keypairs
+from webhook.policy import loader
 from webhook.schedulers import registry
 from webhook.server import cluster_access, lifecycle, logs, reloader, tls
 from webhook.tools import inputs
@@ -116,13 +117,16 @@ def serve(**given: Any) -> None:
 
 
 async def _run(flags: _Flags) -> None:
-    policies = reloader.PolicyReloader(flags.policies)
     environment = facts.Environment(operator_scheduler=flags.operator_scheduler, kueue_user=flags.kueue_user)
     settings = lifecycle.Settings(
         flags.host, flags.port, flags.metrics_port, flags.drain_seconds, environment
     )
     async with contextlib.AsyncExitStack() as stack:
         access = await _access(flags, stack)
+        policies = reloader.PolicyReloader(flags.policies, access.policies)
+        # Only a cluster keeps last good versions from one start to the next.
+        if isinstance(access, cluster_access.NoCluster) and policies.files.problems:
+            raise loader.InvalidPolicies(policies.files.problems)
         directory = flags.cert_dir
         if not directory and not flags.cert_secret:
             directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="raypolicy-")))

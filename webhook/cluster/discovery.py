@@ -12,6 +12,7 @@ import msgspec
 
 from webhook.cluster import client
 from webhook.engine import facts
+from webhook.policy import resources
 from webhook.schedulers import registry
 
 log = logging.getLogger(__name__)
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 CLUSTERS = "ray.io/v1/rayclusters"
 QUEUES = "scheduling.volcano.sh/v1beta1/queues"
 DEFINITIONS = "apiextensions.k8s.io/v1/customresourcedefinitions"
-APIS = (CLUSTERS, "ray.io/v1/rayjobs", QUEUES, *registry.APIS)
+APIS = (CLUSTERS, "ray.io/v1/rayjobs", QUEUES, *registry.APIS, *resources.APIS.values())
 
 POLL_SECONDS = 2.0
 DEFINITION_SECONDS = 15.0

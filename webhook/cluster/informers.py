@@ -68,6 +68,11 @@ class Mirror(Generic[T]):
         self._rest = rest
         self._version = ""
 
+    @property
+    def version(self) -> str:
+        """The resourceVersion up to which every change has been seen. It is empty during a list."""
+        return self._version
+
     async def run(self) -> None:
         failures = 0
         while True:

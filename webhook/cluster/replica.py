@@ -14,6 +14,8 @@ from webhook.cluster import (
     election,
     events,
     namespaces,
+    policies,
+    policy_status,
     reconciler,
     registrar,
 )
@@ -43,6 +45,8 @@ class Replica:
         self._reconciler = reconciler.Reconciler(connection, pod, self._namespaces, self._discovery)
         self._rotator = certificates.CertificateRotator(connection, shared) if shared else None
         self._registrar = registrar.Registrar(connection, configuration)
+        self.policies = policies.ClusterPolicies(connection, pod, self._discovery)
+        self._registrar.listeners.append(self.policies.updated.set)
         self.register = self._registrar.follow
         self.namespace = self._namespaces.get
         self.fetch_namespace = self._namespaces.fetch
@@ -56,6 +60,7 @@ class Replica:
         async with asyncio.TaskGroup() as group:
             group.create_task(self._namespaces.run())
             group.create_task(self._discovery.run())
+            group.create_task(self.policies.run(self.report))
             group.create_task(self._election.run(self._lead))
             if self._rotator:
                 group.create_task(self._rotator.run(issued, self.report))
@@ -64,9 +69,10 @@ class Replica:
         async with asyncio.TaskGroup() as group:
             group.create_task(self._registrar.run(self.report))
             group.create_task(self._reconciler.run())
+            group.create_task(policy_status.StatusWriter(self._client, self.policies, self._registrar).run())
 
     def waiting_for(self) -> list[str]:
-        return self._namespaces.waiting_for()
+        return [*self._namespaces.waiting_for(), *self.policies.waiting_for()]
 
     def certificate_problem(self) -> str:
         return self._rotator.problem if self._rotator else ""
@@ -95,4 +101,5 @@ class Replica:
             installed.add_metric((api,), api in self._discovery.apis)
         yield installed
         yield from self._registrar.collect()
+        yield from self.policies.collect()
         yield from self._reconciler.collect()

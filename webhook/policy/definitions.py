@@ -20,7 +20,7 @@ _SERVER_METADATA = (
     *("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "generateName"),
     *("finalizers", "ownerReferences", "deletionTimestamp", "deletionGracePeriodSeconds"),
 )
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -73,7 +73,7 @@ def as_written(manifest: Json, namespace: str | None = None) -> Json:
         return value
     metadata = {key: inner for key, inner in value["metadata"].items() if key not in _SERVER_METADATA}
     if isinstance(metadata.get("annotations"), dict):
-        metadata["annotations"] = {k: v for k, v in metadata["annotations"].items() if k != _LAST_APPLIED}
+        metadata["annotations"] = {k: v for k, v in metadata["annotations"].items() if k != LAST_APPLIED}
     if namespace and value.get("kind") == grammar.TEAM_KIND and not metadata.get("namespace"):
         metadata["namespace"] = namespace
     return value | {"metadata": metadata}

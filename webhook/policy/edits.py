@@ -1,5 +1,6 @@
 """Judges an edit of a policy resource, or of the ConfigMap of policy files, before it is stored."""
 
+import json
 from dataclasses import dataclass, field, replace
 
 from packaging.version import InvalidVersion, Version
@@ -39,6 +40,8 @@ def of_resource(new: Json, old: Json | None, existing: Existing) -> Verdict:
     defined = definitions.define(definitions.from_text(resource.text, resource.origin))
     if isinstance(defined, list):
         return Verdict(errors=defined)
+    if errors := _lost_by_kubectl(new, old, resource):
+        return Verdict(errors=errors)
     namespace = resource.key[1].namespace
     keys = (*existing.resources, *(each.key for each in existing.files))
     others = {key for key in keys if key[1].namespace == namespace}
@@ -51,6 +54,22 @@ def of_resource(new: Json, old: Json | None, existing: Existing) -> Verdict:
         if each.key == resource.key
     ]
     return Verdict(warnings=[*clashes, *_lint(defined, existing.in_force)])
+
+
+def _lost_by_kubectl(new: Json, old: Json | None, resource: Resource) -> list[Problem]:
+    """Check the text that `kubectl apply` was given. It drops nulls, such as `namespaces:` with no items."""
+    path = ("metadata", "annotations", definitions.LAST_APPLIED)
+    if (text := paths.get(new, path)) in (None, paths.get(old or {}, path)):
+        return []
+    try:
+        spec = json.loads(text)["spec"]
+    except (ValueError, KeyError, TypeError):
+        return []
+    applied = resource.with_spec(spec)
+    if applied == resource.text:
+        return []
+    defined = definitions.define(definitions.from_text(applied, resource.origin))
+    return defined if isinstance(defined, list) else []
 
 
 def _lint(defined: Definition, in_force: tuple[Policy, ...]) -> list[Problem]:

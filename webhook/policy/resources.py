@@ -43,6 +43,13 @@ class Resource:
             last_good if isinstance(last_good, str) else "",
         )
 
+    def with_spec(self, spec: object) -> bytes:
+        """Return the text of the same resource with another spec, and with no stray keys beside that."""
+        whole = json.loads(self.text)
+        return definitions.to_text(
+            {key: whole[key] for key in ("apiVersion", "kind", "metadata")} | {"spec": spec}
+        )
+
     @property
     def origin(self) -> str:
         """What a message has in place of a file's name."""
@@ -80,20 +87,19 @@ def load(resource: Resource) -> Loaded:
     defined = definitions.define(document)
     if isinstance(defined, Definition):
         return Loaded(resource, [], defined)
-    if earlier := _last_good(document.value, resource):
+    if earlier := _last_good(resource):
         return Loaded(resource, defined, earlier)
     stand_in = fail_closed.stand_in(document.value, defined[0])
     return Loaded(resource, defined, stand_in, is_stand_in=stand_in is not None)
 
 
-def _last_good(value: Json, resource: Resource) -> Definition | None:
+def _last_good(resource: Resource) -> Definition | None:
     try:
         spec = json.loads(resource.last_good_spec)
     except (ValueError, RecursionError):
         return None
-    earlier = {key: value[key] for key in ("apiVersion", "kind", "metadata")} | {"spec": spec}
     origin = f"{resource.origin} (last good version)"
-    defined = definitions.define(definitions.from_text(definitions.to_text(earlier), origin))
+    defined = definitions.define(definitions.from_text(resource.with_spec(spec), origin))
     return defined if isinstance(defined, Definition) else None
 
 

@@ -10,6 +10,7 @@ from webhook.documents.paths import Json
 from webhook.engine.facts import Fields
 from webhook.pki.keypairs import KeyPair
 from webhook.policy.model import PolicySet
+from webhook.server.policy_source import FilesOnly, PolicySource
 from webhook.workloads.namespaces import Namespace, Snapshot
 
 Discovered = Callable[[frozenset[str] | None, Mapping[str, Fields]], None]
@@ -17,6 +18,9 @@ Discovered = Callable[[frozenset[str] | None, Mapping[str, Fields]], None]
 
 
 class ClusterAccess(Protocol):
+    @property
+    def policies(self) -> PolicySource: ...
+
     async def run(self, discovered: Discovered, issued: Callable[[KeyPair], None]) -> None:
         """Watch the cluster until cancelled, and call back when its APIs or the certificate change."""
 
@@ -48,6 +52,7 @@ class NoCluster:
     """Namespaces come from a file, and every scheduler counts as installed."""
 
     def __init__(self, namespaces: Snapshot) -> None:
+        self.policies = FilesOnly()
         self._named = functools.lru_cache(maxsize=4096)(namespaces.named)
 
     async def run(self, discovered: Discovered, issued: Callable[[KeyPair], None]) -> None:

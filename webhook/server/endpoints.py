@@ -1,7 +1,9 @@
 """POST /mutate: bytes in, bytes out. This is the hot path, and it awaits only for a lookup."""
 
+import contextlib
 import logging
 import time
+from collections.abc import Iterator
 
 import msgspec
 from aiohttp import HttpVersion11, hdrs, web
@@ -9,7 +11,7 @@ from aiohttp import HttpVersion11, hdrs, web
 from webhook.admission import handler, reviews
 from webhook.documents.paths import Json
 from webhook.engine.deciding import Engine
-from webhook.server import bodies, metrics, replies
+from webhook.server import bodies, metrics, policy_endpoint, replies
 from webhook.server.cluster_access import ClusterAccess
 from webhook.server.replies import Reply
 from webhook.workloads.namespaces import Namespace
@@ -27,15 +29,18 @@ class AdmissionEndpoint:
         """The connections that have yet to send a request, each with the time it was accepted."""
         self._access = access
         self._counters = counters
+        self._policy_edits = policy_endpoint.PolicyEndpoint(access.policies)
+        self._routes = {"/mutate": self._answer, policy_endpoint.PATH: self._answer_policy_edit}
         self._log_all = log.isEnabledFor(logging.DEBUG)
 
     async def handle(self, request: web.BaseRequest) -> Reply:
         if self.awaiting_request:
             self.awaiting_request.pop(request.protocol, None)
-        if request.rel_url.raw_path != "/mutate":
-            return replies.failure(404, "the only path on this port is /mutate")
+        path = request.rel_url.raw_path
+        if (respond := self._routes.get(path)) is None:
+            return replies.failure(404, f"the paths on this port are {', '.join(self._routes)}")
         if request.method != "POST":
-            return replies.failure(405, "/mutate takes POST")
+            return replies.failure(405, f"{path} takes POST")
         content, headers = request.content, request.headers
         encoding = headers.get(hdrs.CONTENT_ENCODING)
         try:
@@ -45,7 +50,7 @@ class AdmissionEndpoint:
                 if hdrs.EXPECT in headers and request.version >= HttpVersion11:
                     await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
                 body = await self.reader.read(content, encoding, request.content_length or 0)
-            answer = await self._answer(body)
+            answer = await respond(body)
         except bodies.RequestRefused as refusal:
             return self._refuse(refusal)
         except reviews.OverLimit as limit:
@@ -94,12 +99,22 @@ class AdmissionEndpoint:
         self, body: bytes, namespace_name: str, needed: tuple[str, str] | None
     ) -> tuple[Namespace, Json | None]:
         access = self._access
+        with self._holding(body):
+            namespace = access.namespace(namespace_name) or await access.fetch_namespace(namespace_name)
+            return namespace, await access.fetch_object(namespace_name, *needed) if needed else None
+
+    async def _answer_policy_edit(self, body: bytes) -> bytes | None:
+        with self._holding(body):
+            return await self._policy_edits.answer(body)
+
+    @contextlib.contextmanager
+    def _holding(self, body: bytes) -> Iterator[None]:
+        """Count a body against the limit on memory for as long as its request waits."""
         self.reader.buffered += len(body)
         try:
             if len(body) > bodies.HEAD and self.reader.buffered > bodies.MAX_BUFFERED:
                 raise bodies.overloaded(body[: bodies.HEAD])
-            namespace = access.namespace(namespace_name) or await access.fetch_namespace(namespace_name)
-            return namespace, await access.fetch_object(namespace_name, *needed) if needed else None
+            yield
         finally:
             self.reader.buffered -= len(body)
 

@@ -47,6 +47,7 @@ class Server:
         self._environment: Environment | None = None
         self._counters = metrics.AdmissionMetrics()
         self._endpoint = AdmissionEndpoint(access, self._counters)
+        access.policies.listeners.append(self._rebuild)
 
     async def run(self) -> None:
         """Serve until SIGTERM or SIGINT. If a background task fails, this raises, and the pod restarts."""
@@ -67,7 +68,7 @@ class Server:
             log.info("listening", extra={"host": settings.host, "port": port, "metrics_port": plain_port})
             tasks = [
                 group.create_task(access.run(self._discovered, self._certificate.use)),
-                group.create_task(self._policies.follow(self._rebuild, access.report)),
+                group.create_task(self._policies.follow(access.report)),
                 group.create_task(self._certificate.follow(access.report)),
                 group.create_task(self._tune_when_ready()),
             ]
@@ -100,7 +101,8 @@ class Server:
         self._rebuild()
 
     def _rebuild(self) -> None:
-        policies = self._policies.current
+        if (policies := self._access.policies.current) is None:
+            return
         self._counters.keep_only({policy.name for policy in policies.policies})
         if self._environment is not None:
             self._endpoint.engine = Engine(policies, self._environment)
@@ -110,7 +112,7 @@ class Server:
         if self._endpoint.draining:
             return ["shutting down"]
         missing = self._access.waiting_for()
-        if self._endpoint.engine is None:
+        if self._environment is None:
             missing.append("API discovery")
         if self._certificate.pair is None:
             missing.append("a certificate")

@@ -1,4 +1,4 @@
-"""Follows a policy directory, keeping the last set that was whole and valid.
+"""Follows a policy directory, and reports what in it is broken.
 
 It polls: file notifications miss a ConfigMap's symlink swap and network file systems alike.
 """
@@ -12,7 +12,9 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from webhook.policy import loader
-from webhook.policy.model import PolicySet
+from webhook.policy.loader import Files
+from webhook.policy.model import Problem
+from webhook.server.policy_source import PolicySource
 
 log = logging.getLogger(__name__)
 
@@ -24,21 +26,20 @@ _FileStates = tuple[object, ...]
 
 
 class PolicyReloader:
-    def __init__(self, directory: Path) -> None:
-        """Raises InvalidPolicies, since at the start there is no last good set."""
+    def __init__(self, directory: Path, source: PolicySource) -> None:
         self._directory = directory
+        self._source = source
         self._seen = self._file_states()
-        self.current = loader.load([directory])
+        self.files = loader.read_places([directory])
+        self._accepted_as_empty = self.files.empty
         self._reloads = self._failures = 0
-        self._failing = False
         self._misnamed: list[str] = []
-        self._log_loaded()
-        if self.current.empty_files:
-            log.warning("some files hold no policy", extra={"files": self.current.empty_files})
+        source.listeners.append(self._log_loaded)
 
-    async def follow(
-        self, changed: Callable[[], None], report: Callable[[str, str], Awaitable[None]]
-    ) -> None:
+    async def follow(self, report: Callable[[str, str], Awaitable[None]]) -> None:
+        if self.files.empty:
+            log.warning("some files hold no policy", extra={"files": self.files.empty})
+        await self._use(self.files, report)
         pause = POLL_SECONDS
         while True:
             await asyncio.sleep(pause)
@@ -49,21 +50,21 @@ class PolicyReloader:
                 continue
             pause = QUIET_SECONDS / 4  # Changes come in bursts.
             await asyncio.sleep(QUIET_SECONDS)
-            loaded = await asyncio.to_thread(self._load, states)
-            if loaded is None:
-                continue
-            self._seen = states
-            self._failing = isinstance(loaded, list)
-            if isinstance(loaded, list):
-                self._failures += 1
-                details = {"revision": self.current.revision, "problems": loaded[:100]}
-                log.error("keeping the last good policies", extra=details)
-                await report("PolicyReloadFailed", "\n".join(loaded))
-            else:
-                self.current = loaded
-                self._reloads += 1
-                changed()
-                self._log_loaded()
+            if (files := await asyncio.to_thread(self._load, states)) is not None:
+                self._seen = states
+                self._reloads += not files.problems
+                await self._use(files, report)
+
+    async def _use(self, files: Files, report: Callable[[str, str], Awaitable[None]]) -> None:
+        self.files = files
+        self._source.use_files(files)
+        if not files.problems:
+            self._accepted_as_empty = files.empty
+            return
+        self._failures += 1
+        problems = [str(problem) for problem in files.problems]
+        log.error("keeping the last good policies", extra={"problems": problems[:100]})
+        await report("PolicyReloadFailed", "\n".join(problems))
 
     async def _report_misnamed(self, report: Callable[[str, str], Awaitable[None]]) -> None:
         try:
@@ -75,24 +76,16 @@ class PolicyReloader:
             log.warning("some policy files are not read", extra={"problems": new[:100]})
             await report("PolicyFileNotRead", "\n".join(new))
 
-    def _load(self, states: _FileStates) -> PolicySet | list[str] | None:
-        """The new set, or its problems, or None if the files have changed again since `states`."""
-        loaded: PolicySet | list[str]
+    def _load(self, states: _FileStates) -> Files | None:
+        """Read the files, or return None if they have changed again since `states`."""
         try:
-            loaded = loader.load([self._directory])
-        except loader.InvalidPolicies as error:
-            loaded = [str(problem) for problem in error.problems]
+            files = loader.read_places([self._directory])
         except Exception as error:
             log.exception("could not load the policies")
-            loaded = [f"{self._directory}: {error!r}"]
-        else:
-            if emptied := sorted(set(loaded.empty_files) - set(self.current.empty_files)):
-                loaded = [
-                    f"{file}: holds no policy, so it may be half written; fill or delete it"
-                    for file in emptied
-                ]
+            files = loader.read({}).with_problems([Problem(str(self._directory), 0, "", repr(error))])
+        files = files.with_problems(loader.emptied(files, self._accepted_as_empty))
         # Otherwise some files may be from before a swap and some from after it.
-        return loaded if self._file_states() == states else None
+        return files if self._file_states() == states else None
 
     def _file_states(self) -> _FileStates:
         try:
@@ -102,16 +95,21 @@ class PolicyReloader:
         return tuple((str(file), at.st_ino, at.st_size, at.st_mtime_ns, at.st_ctime_ns) for file, at in files)
 
     def _log_loaded(self) -> None:
-        details = {"revision": self.current.revision, "policies": len(self.current.policies)}
-        log.info("loaded policies", extra=details)
+        if current := self._source.current:
+            log.info(
+                "loaded policies", extra={"revision": current.revision, "policies": len(current.policies)}
+            )
 
     def collect(self) -> Iterator[Metric]:
-        info = GaugeMetricFamily("raypolicy_policy_info", "The policies in force.", labels=("revision",))
-        info.add_metric((self.current.revision,), 1)
-        yield info
-        yield GaugeMetricFamily("raypolicy_policies", "Policies in force.", len(self.current.policies))
+        if current := self._source.current:
+            info = GaugeMetricFamily("raypolicy_policy_info", "The policies in force.", labels=("revision",))
+            info.add_metric((current.revision,), 1)
+            yield info
+            yield GaugeMetricFamily("raypolicy_policies", "Policies in force.", len(current.policies))
         yield CounterMetricFamily("raypolicy_policy_reloads", "Reloads that took effect.", self._reloads)
         yield CounterMetricFamily("raypolicy_policy_reload_failures", "Reloads refused.", self._failures)
         yield GaugeMetricFamily(
-            "raypolicy_policy_reload_failing", "1 while the files on disk are refused.", self._failing
+            "raypolicy_policy_reload_failing",
+            "1 while the files on disk are refused.",
+            bool(self.files.problems),
         )

@@ -6,7 +6,7 @@ metadata:
   {{- include "raypolicy.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
-  # Policies that stop a new replica at start leave every old one serving.
+  # A new replica that does not become ready leaves every old one serving.
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
