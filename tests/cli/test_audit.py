@@ -17,7 +17,7 @@ def audit(run):
     def one(manifest, flags=""):
         result = run(f"audit -p p -o json {flags} -", manifest)
         (finding,) = json.loads(result.stdout)["clusters"]
-        changes = [tuple(change.values()) for change in finding["changes"]]
+        changes = [tuple(change.values())[:5] for change in finding["changes"]]
         return result.exit_code, finding["state"], finding["pods"], changes
 
     return one

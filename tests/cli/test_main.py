@@ -118,7 +118,7 @@ def test_validate_fails_on_warnings_only_when_strict(run, policy):
     policy("one", LABEL)
     policy("two", LABEL.replace("a: b", "a: c"))
     result = run("validate p")
-    assert (result.exit_code, result.stdout) == (0, "2 policies are valid, with 1 warning\n")
+    assert (result.exit_code, result.stdout.splitlines()[0]) == (0, "2 policies are valid, with 1 warning")
     assert result.stderr.startswith("Warning: p/")
     assert run("validate --strict p").exit_code == 1
 

@@ -103,8 +103,10 @@ def test_status_follows_an_install_from_absent_to_running(
                     f"/api/v1/namespaces/{namespace}/pods/node-{index}/status", {"status": given["status"]}
                 )
             processes.wait_for(lambda: status()[2][0]["reservation"]["state"] == "Created", "the PodGroup")
-        code, checks, (summary,) = status()
-        assert (code, set(checks.values()), len(checks)) == (0, {"ok"}, 6)
+            code, checks, (summary,) = status()
+        assert status()[0] == 1
+        assert status()[1]["admission"] == "failed"
+        assert (checks["certificate"], checks["admission"]) == ("ok", "ok")
         assert summary["reservation"]["resources"]["cpu"] == "6500m"
         table = run(f"status --kubeconfig {control_plane.kubeconfig} -n {namespace}").stdout
         assert table.splitlines()[-1].split() == [
@@ -130,6 +132,7 @@ def test_status_follows_an_install_from_absent_to_running(
         )
         member = control_plane.kubeconfig_for({"token": control_plane.token_of(namespace, "member")})
         code, checks, (summary,) = status(member)
+        assert (checks["admission"], checks["replicas"]) == ("unknown", "unknown")
         assert (code, checks["registration"], summary["nodes"]["active"]) == (0, "unknown", 2)
     finally:
         webhooks.unregister(control_plane)

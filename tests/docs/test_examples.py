@@ -8,12 +8,13 @@ import pytest
 from click.testing import CliRunner
 
 from testbed import processes
+from webhook.audit import auditor, fields
 from webhook.cli.main import main
 from webhook.documents import reader
 from webhook.engine.deciding import Engine
 from webhook.engine.facts import Environment
 from webhook.policy import json_schema, loader
-from webhook.tools import audits, fields, inputs, offline
+from webhook.tools import inputs, offline
 from webhook.workloads import clusters, parents
 from webhook.workloads.namespaces import Namespace, Snapshot
 
@@ -177,16 +178,15 @@ def test_each_keeps_its_promise_on_the_public_manifests(name, public):
 
 @pytest.mark.parametrize("name", FOLDERS)
 def test_audit_finds_a_public_cluster_lagging_before_policy_and_current_after(name, public):
-    decide = Engine(loader.load([FOLDERS[name]]), Environment()).decide
+    engine = Engine(loader.load([FOLDERS[name]]), Environment())
     for preview in previews(
         name, [document for document in public if document.value["kind"] == "RayCluster"]
     ):
         if not preview.denial:
             before, after = (
-                audits.examine(each, TEAM, decide, in_scope=True)
-                for each in (preview.document.value, preview.result)
+                auditor.examine(engine, each, TEAM, 0) for each in (preview.document.value, preview.result)
             )
-            assert (after.state, after.changes) == ("current", []), preview.document.file
+            assert (after.state, after.changes) == ("current", ()), preview.document.file
             # A running cluster cannot be moved into one of Kueue's queues.
             if name != "kueue-queues":
                 assert (before.state != "current") == bool(preview.patch), preview.document.file

@@ -7,15 +7,16 @@ from typing import Any
 
 import click
 
+from webhook.audit import fields
 from webhook.cli import options, previews, terminal
 from webhook.documents import writer
-from webhook.tools import fields
 from webhook.tools.offline import Preview
 
 
 @click.command()
 @previews.flags
 @options.output("yaml", "json", "diff", "patch")
+@click.argument("files", type=options.MANIFESTS, nargs=-1, metavar="[FILE]...")
 def apply(output: str, **flags: Any) -> None:
     """Print manifests with policy applied.
 
@@ -26,6 +27,7 @@ def apply(output: str, **flags: Any) -> None:
     Examples:
       raypolicy apply --policies policies -o diff cluster.yaml
       helm template ray-cluster/ | raypolicy apply --policies policies -n ml -
+      raypolicy apply --live -o diff cluster.yaml
       raypolicy apply --policies policies --old stored.yaml edited.yaml
     """
     texts, denied = [], False

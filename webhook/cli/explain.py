@@ -1,5 +1,6 @@
 """`raypolicy explain`: which policy decided each field, and why the others did not apply."""
 
+import os
 import sys
 from typing import Any
 
@@ -8,6 +9,7 @@ import click
 from webhook.cli import options, previews, terminal
 from webhook.documents.paths import Json
 from webhook.engine.outcomes import Outcome
+from webhook.tools import targets
 from webhook.tools.offline import Preview
 
 _COLOURS = {"set": "green", "restored": "green", "overridden": "red", "guarded": "yellow", "audit": "cyan"}
@@ -17,24 +19,27 @@ _DECISION = ("action", "field", "value", "previous", "policy", "source", "enforc
 @click.command()
 @previews.flags
 @options.output("text", "json")
-def explain(output: str, **flags: Any) -> None:
+@click.argument("names", nargs=-1, metavar="[KIND/NAME | FILE]...", type=click.Path(allow_dash=True))
+def explain(output: str, names: tuple[str, ...], **flags: Any) -> None:
     """Show which policy decided each field, and why.
 
     Each field is set, kept (the author's value stays), overridden, restored (put back on an update),
     guarded (left out, as it would break the cluster) or audit (what Audit mode would change).
-    For a cluster from kubectl get, it shows the values held from earlier policy.
+
+    KIND/NAME is a live object. Its values are read from its record, which needs no policy files.
 
     \b
     Examples:
-      raypolicy explain --policies policies cluster.yaml
+      raypolicy explain -n ml raycluster/train
+      raypolicy explain --live cluster.yaml
       raypolicy explain --policies policies -n ml --namespaces namespaces.yaml job.yaml
-      kubectl get raycluster train -o yaml | raypolicy explain --policies policies -
     """
-    reports = [
-        _report(preview, preview.outcome)
-        for preview in previews.Flags(**flags).previews(explained=True)
-        if preview.outcome
-    ]
+    files = tuple(name for name in names if name == "-" or os.path.exists(name))
+    given = previews.Flags(files=files, **flags)
+    if len(files) < len(names):
+        reports = _of_live_objects([name for name in names if name not in files], given)
+    else:
+        reports = [_report(each, each.outcome) for each in given.previews(explained=True) if each.outcome]
     if not reports:
         raise click.ClickException("the input holds no Ray object or Pod")
     if output == "json":
@@ -42,6 +47,22 @@ def explain(output: str, **flags: Any) -> None:
     else:
         click.echo("\n\n".join("\n".join(_lines(report)) for report in reports))
     sys.exit(any(report["denial"] for report in reports))
+
+
+def _of_live_objects(names: list[str], flags: previews.Flags) -> list[Json]:
+    wanted = []
+    for name in names:
+        if (target := targets.parse(name)) is None:
+            raise click.UsageError(f"{name} is neither a file nor KIND/NAME, such as raycluster/train")
+        wanted.append(target)
+    if flags.files or flags.filename or flags.old:
+        raise click.UsageError("give files or KIND/NAME, not both")
+    from webhook.cli import explain_stored, sessions  # The cluster's client is slow to import.
+
+    async def read(session: sessions.Session) -> list[Json]:
+        return [report for target in wanted for report in await explain_stored.reports(session, target)]
+
+    return sessions.run(read, flags.access, flags.namespace)
 
 
 def _report(preview: Preview, outcome: Outcome) -> Json:
@@ -66,6 +87,12 @@ def _lines(report: Json) -> list[str]:
         terminal.safe(f"{report['object']} ({report['operation']})"),
         f"Matched: {terminal.listed(report['matched']) or 'no policy'}",
     ]
+    for name, about in report.get("policies", {}).items():
+        if about:
+            contact = f"Contact: {about['contact']}" if "contact" in about else ""
+            lines.append(
+                terminal.safe(f"  {name}: {' '.join(filter(None, (about.get('description'), contact)))}")
+            )
     for decision in report["decisions"]:
         action = terminal.paint(decision["action"].ljust(10), _COLOURS.get(decision["action"]))
         lines.append(f"  {action} {terminal.safe(decision['field'])}")
@@ -74,6 +101,10 @@ def _lines(report: Json) -> list[str]:
         lines.append("Not matched:")
         lines += (terminal.safe(f"  {name}: {why}") for name, why in report["unmatched"].items())
     lines += (f"{terminal.paint('Warning:', 'yellow')} {terminal.safe(text)}" for text in report["warnings"])
+    if report.get("skipped"):
+        lines.append(terminal.safe(f"Skipped by its author: {report['skipped']}"))
+    for event in report.get("events", ()):
+        lines.append(terminal.safe(f"Event at {event['time']}: {event['reason']}: {event['message']}"))
     if report["denial"]:
         lines.append(f"{terminal.paint('Denied:', 'red')} {terminal.safe(report['denial'])}")
     return lines

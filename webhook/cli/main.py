@@ -13,8 +13,10 @@ _COMMANDS = {
     "validate": "Check policy files for errors.",
     "explain": "Show which policy decided each field, and why.",
     "test": "Run the *.test.yaml cases beside the policies.",
-    "audit": "List the clusters that lag behind policy.",
-    "status": "Show Ray clusters and check the install.",
+    "audit": "List the workloads that lag behind policy.",
+    "refresh": "Bring running clusters up to today's policy.",
+    "export": "Print a live object with policy's values written in.",
+    "status": "Check that admission works, and show Ray clusters.",
     "schema": "Print the JSON Schema of a policy, for editors.",
     "completion": "Print the script that completes commands in a shell.",
 }
@@ -73,7 +75,12 @@ def main() -> None:
     Examples:
       raypolicy validate policies
       raypolicy apply --policies policies -o diff cluster.yaml
-      raypolicy audit --policies policies -A
+      raypolicy audit --live -A
 
     Exit status: 0 fine; 1 denied, invalid or failed; 2 wrong usage.
     """
+
+
+def kubectl_plugin() -> None:
+    """Run as `kubectl-raypolicy`, which kubectl finds on the PATH."""
+    main(prog_name="kubectl raypolicy")

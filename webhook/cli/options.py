@@ -1,12 +1,14 @@
 """The flags that several commands share, spelt as kubectl spells them."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from webhook.cli import terminal
 from webhook.documents import names, reader
@@ -17,6 +19,7 @@ from webhook.policy import loader
 from webhook.policy.model import PolicySet
 from webhook.schedulers import registry
 from webhook.tools import inputs
+from webhook.workloads.namespaces import DEFAULT_NAMESPACE
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -39,15 +42,17 @@ def _namespace_name(context: click.Context, option: click.Parameter, name: str |
     return name
 
 
-policies = click.option(
-    "--policies",
-    "-p",
-    type=PLACE,
-    metavar="DIR",
-    required=True,
-    multiple=True,
-    envvar="RAYPOLICY_POLICIES",
-    help="Directory or file of policies. May be repeated.",
+policies = combine(
+    click.option(
+        "--policies",
+        "-p",
+        type=PLACE,
+        metavar="DIR",
+        multiple=True,
+        envvar="RAYPOLICY_POLICIES",
+        help="Directory or file of policies. May be repeated.",
+    ),
+    click.option("--live", is_flag=True, help="Use the cluster's own policies, namespaces and CRDs."),
 )
 operator_scheduler = click.option(
     "--operator-scheduler",
@@ -59,7 +64,7 @@ assume_apply = click.option("--assume-apply", is_flag=True, help="Treat policies
 namespace = click.option(
     "--namespace", "-n", metavar="NAME", callback=_namespace_name, help="The namespace to work in."
 )
-files = combine(
+files_options = combine(
     click.option(
         "--namespaces",
         type=MANIFESTS,
@@ -68,34 +73,79 @@ files = combine(
     ),
     click.option("--filename", "-f", type=MANIFESTS, metavar="FILE", multiple=True, help="The same as FILE."),
     click.option("--recursive", "-R", is_flag=True, help="Read directories of manifests recursively."),
-    click.argument("files", type=MANIFESTS, nargs=-1, metavar="[FILE]..."),
 )
+files = combine(files_options, click.argument("files", type=MANIFESTS, nargs=-1, metavar="[FILE]..."))
 old = click.option(
     "--old", type=MANIFESTS, metavar="FILE", help="The stored objects, which makes it an UPDATE."
 )
-cluster = combine(
-    click.option("--all-namespaces", "-A", is_flag=True, help="Work in every namespace."),
-    click.option(
+all_namespaces = click.option("--all-namespaces", "-A", is_flag=True, help="Work in every namespace.")
+
+
+@dataclass(frozen=True)
+class Access:
+    """How to reach a cluster."""
+
+    kubeconfig: str | None = None
+    context: str | None = None
+    as_user: str | None = None
+    as_groups: tuple[str, ...] = ()
+    system_namespace: str | None = None
+
+    @property
+    def given(self) -> bool:
+        return bool(self.kubeconfig or self.context or self.as_user or self.as_groups)
+
+
+def access(command: Callable[..., None]) -> Callable[..., None]:
+    """Add kubectl's connection flags, which reach the command as one argument, `access`."""
+
+    @click.option(
         "--kubeconfig", type=click.Path(exists=True, dir_okay=False), help="The default is kubectl's."
-    ),
-    click.option("--context", metavar="NAME", help="The kubeconfig's context to use."),
-)
+    )
+    @click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
+    @click.option("--as", "as_user", metavar="USER", help="Act as this user.")
+    @click.option("--as-group", "as_groups", metavar="GROUP", multiple=True, help="Act in this group too.")
+    @click.option(
+        "--system-namespace",
+        metavar="NAME",
+        envvar="RAYPOLICY_SYSTEM_NAMESPACE",
+        callback=_namespace_name,
+        help="Where raypolicy is installed, if its registration does not tell.",
+    )
+    @functools.wraps(command)
+    def packed(**flags: Any) -> None:
+        given = Access(**{each.name: flags.pop(each.name) for each in fields(Access)})
+        command(access=given, **flags)
+
+    return packed
 
 
 def output(*formats: str) -> Callable[[Command], Command]:
     return click.option("--output", "-o", type=click.Choice(formats), default=formats[0], show_default=True)
 
 
-def load(places: Sequence[Path], *, assume_apply: bool = False) -> PolicySet:
+def load(places: Sequence[Path], namespace: str | None = None, *, assume_apply: bool = False) -> PolicySet:
     """Load policies. Finding none is a mistake, since every command would then report that all is well."""
-    policy_set = loader.load(places)
+    policy_set = loader.load(places, namespace or DEFAULT_NAMESPACE)
     for problem in loader.misnamed(places):
         terminal.warn(str(problem))
     if not policy_set.policies:
         raise click.ClickException(f"no policies in {terminal.listed(map(str, places))}")
-    if assume_apply:
-        return replace(policy_set, policies=tuple(replace(each, audit=False) for each in policy_set.policies))
-    return policy_set
+    return assuming_apply(policy_set) if assume_apply else policy_set
+
+
+def given_policies(places: Sequence[Path], *, live: bool, namespace: str | None) -> PolicySet | None:
+    """Load --policies. Returns None where the cluster's own are meant: --live beats only the variable."""
+    typed = click.get_current_context().get_parameter_source("policies") == ParameterSource.COMMANDLINE
+    if live and not typed:
+        return None
+    if not places:
+        raise click.UsageError("give --policies DIR, or --live for the cluster's own")
+    return load(places, namespace)
+
+
+def assuming_apply(policy_set: PolicySet) -> PolicySet:
+    return replace(policy_set, policies=tuple(replace(each, audit=False) for each in policy_set.policies))
 
 
 def warn_of_audit_mode(policy_set: PolicySet) -> None:

@@ -1,26 +1,33 @@
 """What `apply` and `explain` share: their flags, and the way from those to a preview of each input."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
+
 from webhook.cli import options, terminal
+from webhook.documents.reader import Document
+from webhook.engine.deciding import Engine
 from webhook.tools import inputs
 from webhook.tools.offline import Preview, Previewer
 
 flags = options.combine(
     options.policies,
     options.namespace,
-    options.files,
+    options.files_options,
     options.old,
     options.operator_scheduler,
     options.assume_apply,
+    options.access,
 )
 
 
 @dataclass(frozen=True)
 class Flags:
     policies: tuple[Path, ...]
+    live: bool
+    access: options.Access
     namespace: str | None
     namespaces: str | None
     old: str | None
@@ -33,9 +40,22 @@ class Flags:
     def previews(self, *, explained: bool = False) -> Iterator[Preview]:
         places = (*self.filename, *self.files)
         options.read_once(*places, self.old, self.namespaces)
+        if self.access.given and not self.live:
+            raise click.UsageError("--kubeconfig, --context and --as are for use with --live")
+        if self.namespaces and self.live:
+            raise click.UsageError("give --namespaces or --live, not both")
+        given = options.given_policies(self.policies, live=self.live, namespace=self.namespace)
         documents = options.manifests(places, recursive=self.recursive)
-        policy_set = options.load(self.policies, assume_apply=self.assume_apply)
-        engine = options.offline_engine(policy_set, self.operator_scheduler)
+        if self.live or given is None:
+            from webhook.cli import live_previews  # The cluster's client is slow to import.
+
+            return live_previews.previews(self, given, list(documents), explained=explained)
+        policy_set = options.assuming_apply(given) if self.assume_apply else given
+        return self._offline(
+            options.offline_engine(policy_set, self.operator_scheduler), documents, explained
+        )
+
+    def _offline(self, engine: Engine, documents: Iterable[Document], explained: bool) -> Iterator[Preview]:
         namespaces = inputs.namespaces(self.namespaces)
         stored = inputs.manifests([self.old], recursive=self.recursive) if self.old else ()
         previewer = Previewer(

@@ -3,16 +3,17 @@
 import sys
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Any
 
 import click
+import msgspec
 
-from webhook.cli import kubeconfig, options, terminal
-from webhook.cluster import discovery
+from webhook.cli import options, sessions, terminal
+from webhook.cluster import client, discovery
 from webhook.tools import fleet, install_checks, nodes
 from webhook.tools.fleet import Summary
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red", "Missing": "red"}
+_REPLICA_KEYS = ("replica", "version", "revision", "filesRevision", "problems", "notReady")
 _HEADER = (
     "NAMESPACE",
     "NAME",
@@ -29,20 +30,27 @@ _HEADER = (
 
 @click.command()
 @options.namespace
-@options.cluster
+@options.all_namespaces
 @click.option(
     "--webhook-configuration",
-    default="00-raypolicy",
+    default=install_checks.CONFIGURATION,
     metavar="NAME",
     show_default=True,
-    help="The MutatingWebhookConfiguration to check.",
+    help="The name of the two webhook configurations to check.",
 )
 @options.output("table", "wide", "json")
-def status(webhook_configuration: str, output: str, **where: Any) -> None:
-    """Show Ray clusters and check the install.
+@options.access
+def status(
+    namespace: str | None,
+    all_namespaces: bool,
+    webhook_configuration: str,
+    output: str,
+    access: options.Access,
+) -> None:
+    """Check that admission works, and show Ray clusters.
 
-    A node is active only while its Ray container runs. With -o wide, each gang's resources are shown.
-    The exit status is 1 if a check of the install fails.
+    It proves the path with a dry run, and shows which policies each replica serves. The exit status is 1
+    if a check fails. A node is active only while its Ray container runs.
 
     \b
     Examples:
@@ -51,33 +59,75 @@ def status(webhook_configuration: str, output: str, **where: Any) -> None:
     """
 
     async def survey(
-        session: kubeconfig.Session,
-    ) -> tuple[list[install_checks.Check], list[Summary], str | None]:
-        connection, apis = session.connection, session.found.apis
-        checks = await install_checks.run(connection, webhook_configuration, apis, datetime.now(UTC))
-        summaries, progress = [], terminal.Progress("cluster")
-        if discovery.CLUSTERS in apis:
-            async for summary in fleet.summaries(connection, session.scope, apis):
-                summaries.append(summary)
-                progress.step()
-        return checks, summaries, session.scope
-
-    checks, summaries, scope = kubeconfig.run(survey, **where)
-    if output == "json":
-        terminal.print_json({"checks": list(map(asdict, checks)), "clusters": list(map(asdict, summaries))})
-    else:
-        terminal.print_table(
-            ("CHECK", "RESULT", "DETAIL"), (asdict(check).values() for check in checks), _COLOURS
+        session: sessions.Session,
+    ) -> tuple[install_checks.Health, list[Summary] | None, str | None]:
+        connection, apis = session.connection, (await session.discover()).apis
+        scope = None if all_namespaces else session.namespace
+        health = await install_checks.run(
+            connection,
+            webhook_configuration,
+            apis,
+            datetime.now(UTC),
+            namespace=session.namespace,
+            home=access.system_namespace,
         )
-        click.echo()
+        return health, await _summaries(connection, scope, apis), scope
+
+    health, summaries, scope = sessions.run(survey, access, namespace)
+    if output == "json":
+        terminal.print_json(
+            {
+                "checks": list(map(asdict, health.checks)),
+                "replicas": [
+                    {key: msgspec.to_builtins(each)[key] for key in _REPLICA_KEYS} for each in health.replicas
+                ],
+                "clusters": list(map(asdict, summaries or ())),
+            }
+        )
+    else:
+        _print_health(health)
         if summaries:
             header = (*_HEADER, "RESERVED") if output == "wide" else _HEADER
             terminal.print_table(header, (_row(summary)[: len(header)] for summary in summaries), _COLOURS)
-        else:
+        elif summaries is not None:
             click.echo(
                 f"No RayClusters in namespace {scope}; -A looks in all." if scope else "No RayClusters."
             )
-    sys.exit(any(check.verdict == "failed" for check in checks))
+    sys.exit(summaries is None or any(check.verdict == "failed" for check in health.checks))
+
+
+async def _summaries(
+    connection: client.Client, scope: str | None, apis: frozenset[str]
+) -> list[Summary] | None:
+    """Return None if the user may not list the clusters. The checks are still worth showing then."""
+    summaries, progress = [], terminal.Progress("cluster")
+    try:
+        if discovery.CLUSTERS in apis:
+            async for summary in fleet.summaries(connection, scope, apis):
+                summaries.append(summary)
+                progress.step()
+    except client.ApiError as error:
+        if error.status != 403:
+            raise
+        terminal.error(str(error))
+        return None
+    return summaries
+
+
+def _print_health(health: install_checks.Health) -> None:
+    terminal.print_table(
+        ("CHECK", "RESULT", "DETAIL"), (asdict(each).values() for each in health.checks), _COLOURS
+    )
+    click.echo()
+    if health.replicas:
+        rows = ((each.replica, each.version, each.revision, each.files_revision) for each in health.replicas)
+        terminal.print_table(("REPLICA", "VERSION", "REVISION", "FILES"), sorted(rows), _COLOURS)
+        click.echo()
+    refused = dict.fromkeys(problem for each in health.replicas for problem in each.problems)
+    terminal.print_section("The policy files were refused:", list(refused))
+    terminal.print_section(
+        "Not ready:", list(dict.fromkeys(why for each in health.replicas for why in each.not_ready))
+    )
 
 
 def _row(summary: Summary) -> list[object]:

@@ -66,14 +66,25 @@ def print_table(header: Sequence[str], rows: Iterable[Iterable[object]], colours
         )
 
 
+def print_section(title: str, lines: Sequence[str]) -> None:
+    """Print indented lines under a title, if there are any."""
+    if lines:
+        click.echo("\n  ".join(map(safe, [title, *lines])) + "\n")
+
+
 class Progress:
     """Says on standard error how far a long run has come. A short one says nothing."""
 
-    def __init__(self, noun: str) -> None:
-        self._noun, self._done, self._said = noun, 0, time.monotonic()
+    def __init__(self, noun: str, total: int | None = None) -> None:
+        self._noun, self._total, self._done, self._said = noun, total, 0, time.monotonic()
 
-    def step(self) -> None:
-        self._done += 1
+    def step(self, number: int = 1) -> None:
+        self._done += number
         if time.monotonic() - self._said >= _PROGRESS_SECONDS:
             self._said = time.monotonic()
-            print(f"{count(self._done, self._noun)} so far...", file=sys.stderr, flush=True)
+            done = (
+                f"{self._done:,} of {count(self._total, self._noun)}"
+                if self._total
+                else count(self._done, self._noun)
+            )
+            print(f"{done} so far...", file=sys.stderr, flush=True)

@@ -11,11 +11,13 @@ from webhook.policy import linter, loader
 
 @click.command()
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@options.namespace
 @click.argument("directories", type=options.PLACE, nargs=-1, required=True, metavar="DIR...")
-def validate(directories: tuple[Path, ...], strict: bool) -> None:
+def validate(directories: tuple[Path, ...], strict: bool, namespace: str | None) -> None:
     """Check policy files for errors.
 
     The directories, or files, are checked as one set. Each error gives its file, line, field and fix.
+    The revision is the one that raypolicy status shows once these policies are live.
 
     \b
     Examples:
@@ -23,7 +25,7 @@ def validate(directories: tuple[Path, ...], strict: bool) -> None:
       raypolicy validate --strict policies teams/vision.yaml
     """
     try:
-        policy_set = options.load(directories)
+        policy_set = options.load(directories, namespace)
     except loader.InvalidPolicies as invalid:
         for problem in invalid.problems:
             click.echo(terminal.safe(str(problem)), err=True)
@@ -36,4 +38,5 @@ def validate(directories: tuple[Path, ...], strict: bool) -> None:
     warnings += loader.misnamed(directories)
     valid = terminal.count(len(policy_set.policies), "policy is valid", "policies are valid")
     click.echo(valid + (f", with {terminal.count(len(warnings), 'warning')}" if warnings else ""))
+    click.echo(f"Revision: {policy_set.revision}")
     sys.exit(strict and bool(warnings))

@@ -40,6 +40,7 @@ JSON = "application/json"
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 
 _CONFIG_ERRORS = (kubeconfig.ConfigError, ConfigException, OSError, ValueError, aiohttp.ClientError)
+_DENIAL = re.compile(r'admission webhook "[^"]*\.raypolicy\.io" denied the request: (.*)', re.DOTALL)
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
@@ -49,6 +50,12 @@ class ApiError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+    @property
+    def denial(self) -> str | None:
+        """The reason, if it was one of raypolicy's own hooks that denied the request."""
+        found = _DENIAL.search(str(self))
+        return found[1] if found else None
 
 
 class Page(msgspec.Struct):

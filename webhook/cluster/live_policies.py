@@ -16,6 +16,8 @@ class LivePolicies:
     policy_set: PolicySet
     problems: list[Problem]
     """What is not in force as it is written."""
+    operator_scheduler: str | None
+    """The replicas' --operator-scheduler."""
 
 
 async def load(
@@ -25,7 +27,9 @@ async def load(
 
     With `only_namespace`, other teams' resources are not read, which a team member has no right to.
     """
-    name = await _config_map_name(connection, namespace)
+    deployment = await connection.find(client.path("apps/v1/deployments", namespace, "raypolicy"))
+    pod = paths.get(deployment, ("spec", "template", "spec"))
+    name = paths.get(pod, ("volumes", paths.named("policies"), "configMap", "name")) or _DEFAULT_CONFIG_MAP
     config_map = await connection.get(client.path(last_good_store.API, namespace, name))
     files = loader.read(loader.config_map_files(config_map))
     earlier = await last_good_store.read(connection, namespace) if files.problems else []
@@ -39,12 +43,7 @@ async def load(
                 raise
     policy_set, refusals = resources.combine(last_good.in_force(files, earlier).definitions, loaded)
     refused = [Problem(f"{kind} {name}", 0, "", why.message) for (kind, name), why in refusals.items()]
-    return LivePolicies(policy_set, [*files.problems, *refused])
-
-
-async def _config_map_name(connection: client.Client, namespace: str) -> str:
-    deployment = await connection.find(client.path("apps/v1/deployments", namespace, "raypolicy")) or {}
-    name = paths.get(
-        deployment, ("spec", "template", "spec", "volumes", (("name", "policies"),), "configMap", "name")
+    flags = dict(
+        each.split("=", 1) for each in paths.get(pod, ("containers", 0, "args")) or () if "=" in each
     )
-    return name or _DEFAULT_CONFIG_MAP
+    return LivePolicies(policy_set, [*files.problems, *refused], flags.get("--operator-scheduler"))

@@ -1,6 +1,9 @@
 """JSON Patch operations (RFC 6902)."""
 
+import json
 from typing import Any
+
+import jsonpatch
 
 from webhook.documents.paths import Json
 
@@ -8,6 +11,15 @@ from webhook.documents.paths import Json
 def token(key: str) -> str:
     """Return the part of a JSON Pointer that steps into a key."""
     return "/" + key.replace("~", "~0").replace("/", "~1")
+
+
+def apply(document: Json, patch: list[Json]) -> Json:
+    """Return a patched copy of a document."""
+    if not patch:
+        return document
+    # A round trip through JSON is many times faster than the deep copy that jsonpatch would make.
+    result: Json = jsonpatch.apply_patch(json.loads(json.dumps(document)), patch, in_place=True)
+    return result
 
 
 def between(before: Any, after: Any, pointer: str = "") -> list[Json]:

@@ -1,102 +1,51 @@
-"""How a stored cluster stands against today's policy, found by asking the engine for a refresh."""
+"""Audits many objects: it gives each cluster its pods, and passes over what no policy concerns."""
 
-import contextlib
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections import defaultdict
+from dataclasses import replace
 
-from webhook.documents import paths
-from webhook.documents.paths import Json, Path
-from webhook.engine import records
-from webhook.engine.facts import Request
-from webhook.engine.outcomes import Decision, Outcome
-from webhook.tools import fields, offline
-from webhook.workloads import clusters
+import msgspec
+
+from webhook.audit import auditor
+from webhook.audit.findings import Finding
+from webhook.documents.paths import Json
+from webhook.engine.deciding import Engine
 from webhook.workloads.namespaces import Namespace
 
-State = Literal["violating", "unpatched", "stale", "current", "opted-out"]
-STATES: tuple[State, ...] = ("violating", "unpatched", "stale", "current", "opted-out")
-LAGGING = STATES[:3]
 
+class Audit:
+    """Takes stored objects one at a time. Pods have to come before their clusters."""
 
-@dataclass(frozen=True)
-class Change:
-    """One field that a refresh would change. No policy stands behind a value that it would withdraw."""
+    def __init__(self, engine: Engine, now: float) -> None:
+        self._engine, self._now = engine, now
+        self._findings: list[Finding] = []
+        # Pods are kept encoded, since a large fleet has tens of thousands.
+        self._nodes: defaultdict[str, list[tuple[bytes, Namespace]]] = defaultdict(list)
 
-    field: str
-    before: Any
-    after: Any
-    policy: str | None
-    enforced: bool
+    def add(self, stored: Json, namespace: Namespace, *, opted_in: bool) -> None:
+        kind = stored["kind"]
+        # A cluster outside raypolicy's reach is listed, so that an admin sees what opting in would do.
+        if not (opted_in or kind == "RayCluster"):
+            return
+        nodes = self._nodes.pop(stored["metadata"].get("uid"), [])
+        if not auditor.is_active(stored):
+            return
+        if kind == "Pod" and (uid := auditor.cluster_uid(stored)):
+            slim = stored | {"metadata": stored["metadata"] | {"managedFields": None}, "status": None}
+            self._nodes[uid].append((msgspec.json.encode(slim), namespace))
+            return
+        pods = [msgspec.json.decode(data) for data, _ in nodes]
+        finding = auditor.examine(self._engine, stored, namespace, self._now, pods)
+        self._keep(finding if opted_in else replace(finding, state="opted-out"))
 
+    def findings(self) -> list[Finding]:
+        """Return what was found, in order. A pod whose cluster never came is judged as a plain pod."""
+        for data, namespace in (each for pods in self._nodes.values() for each in pods):
+            self._keep(auditor.examine(self._engine, msgspec.json.decode(data), namespace, self._now))
+        self._nodes.clear()
+        return sorted(
+            self._findings, key=lambda each: (each.namespace, each.kind != "RayCluster", each.kind, each.name)
+        )
 
-@dataclass(frozen=True)
-class Finding:
-    namespace: str
-    name: str
-    state: State
-    policies: list[str]
-    changes: list[Change]
-    pods: Literal["restart", "new-only", "unaffected"]
-    """Whether KubeRay would replace every pod, or only the pods that it makes later would differ."""
-    denial: str | None
-    warnings: list[str]
-
-
-def examine(stored: Json, namespace: Namespace, decide: offline.Decide, *, in_scope: bool) -> Finding:
-    asked = paths.put(stored, paths.annotation(records.REFRESH), "audit")
-    outcome = decide(Request(asked, namespace, stored))
-    after = stored if outcome.denial else offline.patched(asked, outcome.patch)
-    changes = _attributed(fields.changes(stored, after), after, outcome)
-    state: State = "current"
-    if not in_scope:
-        state = "opted-out"
-    elif outcome.denial or any(change.enforced for change in changes):
-        state = "violating"
-    elif changes:
-        state = "stale" if records.read(stored) else "unpatched"
-    specs = stored.get("spec") or {}, after.get("spec") or {}
-    differ = bool(changes) and clusters.pods_differ(*specs)
-    in_template = any(".template." in change.field for change in changes)
-    return Finding(
-        namespace=namespace.name,
-        name=stored["metadata"].get("name") or "",
-        state=state,
-        policies=list(outcome.policies),
-        changes=changes,
-        pods="restart"
-        if differ and clusters.restarts(*specs)
-        else "new-only"
-        if differ or in_template
-        else "unaffected",
-        denial=outcome.denial,
-        warnings=outcome.warnings,
-    )
-
-
-def _attributed(changes: list[fields.Change], after: Json, outcome: Outcome) -> list[Change]:
-    """Find the decision behind each change. Either may name a part of the other's field."""
-    if not changes:
-        return []
-    at: dict[Path, Decision] = {}
-    within: dict[Path, Decision] = {}
-    for decision in sorted(outcome.decisions(), key=lambda each: each.enforced):
-        if decision.action in ("set", "overridden") and (path := _position(after, decision.field)):
-            at[path] = decision
-            within |= {path[:length]: decision for length in range(1, len(path))}
-    result = []
-    for change in changes:
-        path = _position(after, change.field)
-        around = (at.get(path[:length]) for length in range(len(path), 0, -1))
-        cause = next(filter(None, around), None) or within.get(path)
-        policy, enforced = (cause.policy, cause.enforced) if cause else (None, False)
-        result.append(Change(change.field, change.before, change.after, policy, enforced))
-    return result
-
-
-def _position(manifest: Json, field: str) -> Path:
-    """Return where a field lies, so that two names for it compare equal. Empty if it is absent."""
-    with contextlib.suppress(fields.FieldError):
-        path, value = fields.lookup(manifest, field)
-        if value is not None:
-            return path
-    return ()
+    def _keep(self, finding: Finding) -> None:
+        if finding.kind != "Pod" or finding.policies or finding.changes or finding.verdicts:
+            self._findings.append(finding)

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from webhook.audit import fields
 from webhook.documents import equality, paths, reader, writer
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document, ReadError
 from webhook.policy import loader, shapes, validation
 from webhook.policy.shapes import ANY, BOOLEAN, STRING, STRINGS, record, required
-from webhook.tools import fields, inputs, offline
+from webhook.tools import inputs, offline
 from webhook.tools.offline import Decide, Preview
 from webhook.workloads.namespaces import DEFAULT_NAMESPACE, Namespace, Snapshot
 

@@ -1,13 +1,13 @@
 """Reads a live cluster's Ray clusters, a page at a time. Nothing here writes."""
 
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 from dataclasses import dataclass
 
 from webhook.cluster import client, discovery
 from webhook.documents.paths import Json
 from webhook.engine import gangs, records
-from webhook.tools import nodes
+from webhook.tools import nodes, targets
 from webhook.workloads import namespaces, pods
 from webhook.workloads.namespaces import Namespace
 
@@ -59,14 +59,26 @@ async def snapshot(connection: client.Client, scope: str | None) -> namespaces.S
     return namespaces.Snapshot.of(manifests, complete=found)
 
 
-async def clusters(connection: client.Client, scope: str | None) -> AsyncIterator[tuple[Json, Namespace]]:
-    """Yield each RayCluster, in one namespace or in all, with its namespace."""
+async def workloads(
+    connection: client.Client, scope: str | None, warn: Callable[[str], None], *, plain_pods: bool
+) -> AsyncIterator[tuple[Json, Namespace]]:
+    """Yield the pods and then Ray's objects, in one namespace or in all, each with its namespace."""
     known = dict((await snapshot(connection, scope)).listed)
-    async for cluster in connection.list(client.path(discovery.CLUSTERS, scope)):
-        name = cluster["metadata"]["namespace"]
-        if name not in known:
-            known |= (await snapshot(connection, name)).listed
-        yield cluster, known[name]
+    for kind in ("Pod", "RayCluster", "RayJob", "RayService", "RayCronJob"):
+        api = targets.APIS[kind]
+        selector = pods.CLUSTER_LABEL if kind == "Pod" and not plain_pods else ""
+        try:
+            async for item in connection.list(client.path(api, scope), selector=selector):
+                name = item["metadata"]["namespace"]
+                if name not in known:
+                    known |= (await snapshot(connection, name)).listed
+                yield item | {"apiVersion": api.rpartition("/")[0], "kind": kind}, known[name]
+        except client.ApiError as error:
+            # Older KubeRay has no RayCronJob.
+            if kind == "RayCluster" or error.status not in (403, 404):
+                raise
+            if error.status == 403:
+                warn(f"{kind}s are left out: {error}")
 
 
 async def summaries(

@@ -1,72 +1,121 @@
 """Whether raypolicy is installed so that the API server will call it and trust it."""
 
 import base64
-from collections.abc import Awaitable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
 
 from cryptography import x509
 
-from webhook.cluster import certificates, client, discovery, namespaces
+from webhook.cluster import certificates, client, discovery, namespaces, replica_reports
+from webhook.cluster.replica_reports import ReplicaReport
+from webhook.documents import paths, selectors
 from webhook.documents.paths import Json
 from webhook.pki import keypairs
+from webhook.registration.hooks import CLUSTERS_HOOK, FOLLOW_POLICIES, GENERATED_SUFFIX
 from webhook.schedulers import kueue, registry
-from webhook.tools import fleet
+from webhook.tools import checks, fleet, live_checks
+from webhook.tools.checks import Answer, Check
 from webhook.workloads.namespaces import OPT_IN_LABEL
+
+CONFIGURATION = "00-raypolicy"
+SYSTEM_NAMESPACE = "raypolicy-system"
 
 # Every issuer that we know of renews well before this.
 EXPIRY_WARNING = timedelta(days=14)
 
-Verdict = Literal["ok", "warning", "failed", "unknown"]
-Answer = tuple[Verdict, str]
-
 
 @dataclass(frozen=True)
-class Check:
-    name: str
-    verdict: Verdict
-    detail: str
+class Health:
+    checks: list[Check]
+    replicas: list[ReplicaReport]
 
 
 async def run(
-    connection: client.Client, configuration: str, apis: Collection[str], now: datetime
-) -> list[Check]:
-    """Make every check. One that the user may not make is unknown, and does not stop the others."""
+    connection: client.Client,
+    configuration: str,
+    apis: Collection[str],
+    now: datetime,
+    *,
+    namespace: str,
+    home: str | None,
+) -> Health:
+    """Make every check. The dry run is made in `namespace` if that has opted in; `home` is the install's."""
     hooks: list[Json] = []
-    checks = [await _check("registration", _registration(connection, configuration, hooks))]
-    if hooks:
-        checks.append(Check("CA bundle", *bundle(hooks, now)))
-    if hooks and checks[-1].verdict != "failed":
-        checks.append(await _check("certificate", _certificate(connection, hooks, now)))
-    checks.append(await _check("namespaces", _namespaces(connection)))
-    has_ray = discovery.CLUSTERS in apis
-    checks.append(
-        Check("KubeRay", "ok", "installed") if has_ray else Check("KubeRay", "warning", fleet.NO_RAY)
-    )
-    return [*checks, Check("scheduler APIs", "ok", _schedulers(apis))]
-
-
-async def _check(name: str, asking: Awaitable[Answer]) -> Check:
     try:
-        return Check(name, *await asking)
+        mutating = await connection.find(client.path(certificates.CONFIGURATIONS, name=configuration))
+        validating = await connection.find(
+            client.path(certificates.VALIDATING_CONFIGURATIONS, name=configuration)
+        )
+        hooks = [
+            hook
+            for each in (mutating, validating)
+            if mutating and each
+            for hook in each.get("webhooks") or ()
+        ]
+        made = [Check("registration", *registration(configuration, mutating, validating))]
     except client.ApiError as error:
-        if error.status != 403:
+        made = [checks.forbidden("registration", error)]
+    if hooks:
+        made.append(Check("CA bundle", *bundle(hooks, now)))
+    if hooks and made[-1].verdict != "failed":
+        made.append(await checks.if_allowed("certificate", _certificate(connection, hooks, now)))
+
+    covered, namespaces_check = await _covered_namespaces(connection, hooks, namespace)
+    has_ray = discovery.CLUSTERS in apis
+    if has_ray:
+        where = namespace if namespace in covered else next(iter(covered), None)
+        made.append(Check("admission", *await live_checks.admission(connection, where)))
+
+    reports: list[ReplicaReport] = []
+    home = home or _namespace_of(hooks)
+    try:
+        reports = await replica_reports.read(connection, home)
+        made.append(Check("replicas", *live_checks.replicas(reports, home)))
+    except client.ApiError as error:
+        made.append(checks.forbidden("replicas", error))
+    if reports:
+        made.append(Check("policies", *live_checks.policies(reports)))
+
+    made += [
+        namespaces_check,
+        await checks.if_allowed("roles", live_checks.roles(connection)),
+        Check("KubeRay", "ok", "installed") if has_ray else Check("KubeRay", "warning", fleet.NO_RAY),
+        Check("scheduler APIs", "ok", _schedulers(apis)),
+    ]
+    return Health(made, reports)
+
+
+async def system_namespace(connection: client.Client) -> str:
+    """Return the namespace that raypolicy is installed in, going by the Service that it is registered at."""
+    try:
+        found = await connection.get(client.path(certificates.CONFIGURATIONS, name=CONFIGURATION))
+    except client.ApiError as error:
+        if error.status not in (403, 404):
             raise
-        return Check(name, "unknown", str(error))
+        return SYSTEM_NAMESPACE
+    return _namespace_of(found.get("webhooks") or [])
 
 
-async def _registration(connection: client.Client, name: str, hooks: list[Json]) -> Answer:
-    found = await connection.find(client.path(certificates.CONFIGURATIONS, name=name))
-    hooks += (found or {}).get("webhooks") or ()
+def _namespace_of(hooks: list[Json]) -> str:
+    return paths.get(hooks, (0, "clientConfig", "service", "namespace")) or SYSTEM_NAMESPACE
+
+
+def registration(name: str, mutating: Json | None, validating: Json | None) -> Answer:
+    if mutating is None:
+        return "failed", f"there is no MutatingWebhookConfiguration {name}"
+    hooks = mutating.get("webhooks") or ()
     covered = {
         resource for hook in hooks for rule in hook.get("rules") or () for resource in rule["resources"]
     }
-    if found is None:
-        return "failed", f"there is no MutatingWebhookConfiguration {name}"
     if "rayclusters" not in covered:
         return "failed", f"{name} does not cover rayclusters"
-    return "ok", f"{name} covers {', '.join(sorted(covered))}"
+    if validating is None:
+        return "failed", f"there is no ValidatingWebhookConfiguration {name}, so no require is checked"
+    follows = paths.get(mutating, paths.annotation(FOLLOW_POLICIES)) == "true"
+    if follows and not any(hook["name"].endswith(GENERATED_SUFFIX) for hook in hooks):
+        return "warning", f"no leader has added the policies' own hooks to {name} yet"
+    return "ok", f"{name} covers {', '.join(sorted(each for each in covered if '/' not in each))}"
 
 
 def bundle(hooks: list[Json], now: datetime) -> Answer:
@@ -117,13 +166,37 @@ def _expiry(end: datetime, now: datetime) -> Answer:
     return "warning" if end - now < EXPIRY_WARNING else "ok", f"valid until {end:%Y-%m-%d}"
 
 
-async def _namespaces(connection: client.Client) -> Answer:
+async def _covered_namespaces(
+    connection: client.Client, hooks: list[Json], own: str
+) -> tuple[list[str], Check]:
+    """Return the namespaces whose clusters should reach the webhook. A team member can see only their own."""
     label = f"{OPT_IN_LABEL}=true"
-    listing = connection.list(client.path(namespaces.API), selector=label, limit=500)
-    names = [manifest["metadata"]["name"] async for manifest in listing]
+    try:
+        listing = connection.list(client.path(namespaces.API), selector=label, limit=500)
+        opted_in = [manifest["metadata"] async for manifest in listing]
+    except client.ApiError as error:
+        if error.status != 403:
+            raise
+        try:
+            manifest = await connection.get(client.path(namespaces.API, name=own))
+        except client.ApiError as refusal:
+            return [], checks.forbidden("namespaces", refusal)
+        if paths.get(manifest, paths.label(OPT_IN_LABEL)) != "true":
+            return [], Check("namespaces", "warning", f"{own} has not opted in")
+        return [own], Check("namespaces", "ok", f"{own} has opted in")
+    selector = selectors.parse(paths.get(hooks, (paths.named(CLUSTERS_HOOK), "namespaceSelector")) or {})
+    names = [
+        each["name"]
+        for each in opted_in
+        if not (each.get("deletionTimestamp") or selectors.unmet(selector, each["labels"]))
+    ]
     if not names:
-        return "warning", f"none has opted in; run: kubectl label namespace NAME {label}"
-    return "ok", f"{len(names)} opted in: {', '.join(names[:3])}{', ...' if names[3:] else ''}"
+        return [], Check(
+            "namespaces", "warning", f"none has opted in; run: kubectl label namespace NAME {label}"
+        )
+    return names, Check(
+        "namespaces", "ok", f"{len(names)} opted in: {', '.join(names[:3])}{', ...' if names[3:] else ''}"
+    )
 
 
 def _schedulers(apis: Collection[str]) -> str:

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal
 
-import jsonpatch
-
-from webhook.documents import paths
+from webhook.documents import patches, paths
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document, ReadError
 from webhook.engine.facts import Request
@@ -55,7 +53,7 @@ class Preview:
 
     @cached_property
     def result(self) -> Json:
-        return patched(self.document.value, self.patch)
+        return patches.apply(self.document.value, self.patch)
 
 
 class Previewer:
@@ -67,7 +65,10 @@ class Previewer:
         namespaces: Snapshot,
         namespace: str | None = None,
         stored: Iterable[Document] = (),
+        *,
+        default: str = DEFAULT_NAMESPACE,
     ) -> None:
+        self._default = default
         self._decide = decide
         self._named = cache(namespaces.named)
         self._namespace = namespace
@@ -96,7 +97,7 @@ class Previewer:
         metadata = inputs.metadata(document)
         if not (metadata.get("name") or metadata.get("generateName")):
             raise ReadError(document.file, document.line(["metadata"]), "metadata.name is required")
-        namespace = metadata.get("namespace") or self._namespace or DEFAULT_NAMESPACE
+        namespace = metadata.get("namespace") or self._namespace or self._default
         return document.value["kind"], namespace, metadata.get("name") or metadata["generateName"]
 
 
@@ -112,14 +113,6 @@ def near_miss(manifest: Json) -> str | None:
         return None
     hint = "" if kind in kuberay.OBJECTS else validation.suggestion(kind, kuberay.OBJECTS)
     return f"no policy covers {version} {kind}{hint}"
-
-
-def patched(manifest: Json, patch: list[Json]) -> Json:
-    if not patch:
-        return manifest
-    # A round trip through JSON is many times faster than the deep copy that jsonpatch would make.
-    result: Json = jsonpatch.apply_patch(json.loads(json.dumps(manifest)), patch, in_place=True)
-    return result
 
 
 def as_received(document: Document, namespace: str) -> Json:

@@ -8,6 +8,7 @@ from webhook.documents.paths import EMPTY, Json, Path
 from webhook.workloads import clusters, parents
 
 CLUSTER_LABEL = "ray.io/cluster"
+GROUP_LABEL = "ray.io/group"
 PLACEHOLDER_LABEL = "raypolicy.io/placeholder"
 PLACEHOLDER_ANNOTATION = "internal.yunikorn.apache.org/placeholder"
 REPLICA_LABELS = (

@@ -22,9 +22,13 @@ class FieldError(Exception):
 
 @dataclass(frozen=True)
 class Change:
-    field: str
+    path: Path
     before: Any
     after: Any
+
+    @property
+    def field(self) -> str:
+        return paths.show(self.path)
 
 
 def lookup(manifest: Json, field: str) -> tuple[Path, Any]:
@@ -73,7 +77,7 @@ def _changes(before: Any, after: Any, path: Path, shape: Shape) -> Iterator[Chan
         for step in old | new:
             yield from _changes(old.get(step), new.get(step), (*path, step), shape.at((step,)))
     elif not equality.same(before, after, path) and not (old == new == {}):
-        yield Change(paths.show(path), before, after)
+        yield Change(path, before, after)
 
 
 def _parts(value: Any, path: Path, shape: Shape) -> dict[Any, Any] | None:

@@ -1,0 +1,76 @@
+"""What a refresh changes, and the policy behind each change, from the object before and after it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from webhook.audit import fields, recorded
+from webhook.audit.recorded import RecordedValue
+from webhook.documents import paths
+from webhook.documents.paths import Json, Path
+from webhook.workloads import clusters, pods
+
+PodEffect = Literal["restart", "new-only", "unaffected"]
+"""Whether KubeRay replaces every pod, or only the pods that it makes later differ, or none do."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    field: str
+    before: Any
+    after: Any
+    policy: str | None
+    """The policy that gives the new value. None where a value is only taken out."""
+    enforced: bool
+    previous_policy: str | None = None
+    """The policy that gave the old value, unless that is the author's."""
+
+
+def between(before: Json, after: Json) -> tuple[Change, ...]:
+    differences = fields.changes(before, after)
+    if not differences:
+        return ()
+    old, new = _Origins(before), _Origins(after)
+    found = []
+    for each in differences:
+        cause, previous = new.of(each.path), old.of(each.path)
+        policy, enforced = (cause.policy, cause.enforced) if cause else (None, False)
+        found.append(
+            Change(
+                each.field, each.before, each.after, policy, enforced, previous.policy if previous else None
+            )
+        )
+    return tuple(found)
+
+
+def pod_effect(before: Json, after: Json, changes: tuple[Change, ...]) -> PodEffect:
+    if not changes or after["kind"] != "RayCluster":
+        return "unaffected"
+    specs = before.get("spec") or {}, after.get("spec") or {}
+    if clusters.restarts(*specs):
+        return "restart"
+    in_template = any(".template." in change.field for change in changes)
+    return "new-only" if in_template or clusters.pods_differ(*specs) else "unaffected"
+
+
+class _Origins:
+    """Finds the recorded value behind a field. Either may be a part of the other."""
+
+    def __init__(self, stored: Json) -> None:
+        self._at: dict[Path, RecordedValue] = {}
+        self._within: dict[Path, RecordedValue] = {}
+        for value in sorted(recorded.values(stored), key=lambda each: each.enforced):
+            path = _with_container_names(stored, value.path)
+            self._at[path] = value
+            self._within |= {path[:length]: value for length in range(1, len(path))}
+
+    def of(self, path: Path) -> RecordedValue | None:
+        around = (self._at.get(path[:length]) for length in range(len(path), 0, -1))
+        return next(filter(None, around), None) or self._within.get(path)
+
+
+def _with_container_names(stored: Json, path: Path) -> Path:
+    """A record names the Ray container by its position, and a change names it by its name."""
+    if 0 not in path or path[(index := path.index(0)) - 1] not in pods.CONTAINER_LISTS:
+        return path
+    name = paths.get(stored, (*path[: index + 1], "name")) or ""
+    return (*path[:index], paths.named(name), *path[index + 1 :])

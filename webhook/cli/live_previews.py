@@ -1,0 +1,54 @@
+"""`apply --live` and `explain --live`: previews with the cluster's policies, namespaces and objects."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from webhook.cli import sessions, terminal
+from webhook.cluster import client
+from webhook.documents.paths import Json
+from webhook.documents.reader import Document
+from webhook.policy.model import PolicySet
+from webhook.tools import fleet, inputs, offline, targets
+from webhook.tools.offline import Preview, Previewer
+
+if TYPE_CHECKING:
+    from webhook.cli.previews import Flags
+
+
+def previews(
+    flags: "Flags", given: PolicySet | None, documents: Sequence[Document], *, explained: bool
+) -> Iterator[Preview]:
+    """Preview each document. One that exists in the cluster is an UPDATE, unless --old is given."""
+
+    async def work(session: sessions.Session) -> list[Preview]:
+        homes = {
+            each: inputs.metadata(each).get("namespace") or session.namespace
+            for each in documents
+            if offline.is_ours(each.value)
+        }
+        names = sorted(set(homes.values()))
+        scope = names[0] if len(names) == 1 else None
+        engine = await session.engine(given, flags.operator_scheduler, scope, assume_apply=flags.assume_apply)
+        snapshot = await fleet.snapshot(session.connection, scope)
+        for name in names:
+            if name not in snapshot.listed:
+                raise client.ApiError(404, f'namespaces "{name}" not found')
+            if not snapshot.listed[name].opted_in:
+                terminal.warn(f"namespace {name} has not opted in, so this is what it would get if it did")
+        if flags.old:
+            stored = list(inputs.manifests([flags.old], recursive=flags.recursive))
+        else:
+            found = [await _stored(session.connection, each.value, home) for each, home in homes.items()]
+            stored = [Document(each, "the cluster", lambda: (1, None, None)) for each in found if each]
+        decide = engine.explain if explained else engine.preview
+        previewer = Previewer(decide, snapshot, flags.namespace, stored, default=session.namespace)
+        return [previewer.preview(each) for each in documents]
+
+    return iter(sessions.run(work, flags.access, flags.namespace))
+
+
+async def _stored(connection: client.Client, manifest: Json, namespace: str) -> Json | None:
+    name = manifest.get("metadata", {}).get("name")
+    return (
+        await connection.find(client.path(targets.APIS[manifest["kind"]], namespace, name)) if name else None
+    )

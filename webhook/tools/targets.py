@@ -1,0 +1,34 @@
+"""Objects as kubectl names them on a command line, such as `raycluster/train`."""
+
+from dataclasses import dataclass
+
+APIS = {
+    "RayCluster": "ray.io/v1/rayclusters",
+    "RayJob": "ray.io/v1/rayjobs",
+    "RayService": "ray.io/v1/rayservices",
+    "RayCronJob": "ray.io/v1/raycronjobs",
+    "Pod": "v1/pods",
+}
+
+_KINDS = {"po": "Pod"} | {
+    kind.lower() + ending: kind
+    for kind in APIS
+    for ending in ("", "s", ".ray.io", "s.ray.io")
+    if kind != "Pod" or "." not in ending
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind.lower()}/{self.name}"
+
+
+def parse(text: str) -> Target | None:
+    """Read KIND/NAME. Returns None for anything else, and for a kind that no policy covers."""
+    word, _, name = text.partition("/")
+    kind = _KINDS.get(word.lower())
+    return Target(kind, name) if kind and name and "/" not in name else None
