@@ -3,8 +3,10 @@
 import json
 
 import pytest
+import yaml
 
 from testbed import controlplane, processes, programs, webhooks
+from tests.builders import policy
 from tests.e2e import objects
 
 ROOT = programs.ROOT
@@ -58,7 +60,7 @@ def replica(plane, policies=ROOT / "policies", **options):
     return webhooks.Webhook(plane, policies, "--cert-secret=raypolicy-tls", kubeconfig=kubeconfig, **options)
 
 
-def test_helm_upgrades_keep_the_ca_bundle_and_uninstall_leaves_only_the_secret_and_lease(
+def test_helm_upgrades_keep_the_ca_bundle_and_uninstall_leaves_only_the_replicas_state(
     plane, manifests, port
 ):
     release = ["raypolicy", manifests / "chart", "--namespace", webhooks.NAMESPACE]
@@ -76,8 +78,36 @@ def test_helm_upgrades_keep_the_ca_bundle_and_uninstall_leaves_only_the_secret_a
 
     plane.helm("uninstall", "raypolicy", "--namespace", webhooks.NAMESPACE)
     assert installed(plane) == []
-    left = plane.kubectl("get", "secrets,leases", "--namespace", webhooks.NAMESPACE, "--output=name").stdout
-    assert left.split() == ["secret/raypolicy-tls", "lease.coordination.k8s.io/raypolicy"]
+    left = plane.kubectl("get", "secrets,leases,configmaps", "-n", webhooks.NAMESPACE, "--output=name").stdout
+    assert left.split() == [
+        "secret/raypolicy-tls",
+        "lease.coordination.k8s.io/raypolicy",
+        "lease.coordination.k8s.io/raypolicy-replicas",
+        "configmap/raypolicy-last-good",
+    ]
+
+
+def test_helm_refuses_a_typo_and_keeps_the_policy_resources_on_uninstall(plane, manifests, port, tmp_path):
+    release = ["raypolicy", manifests / "chart", "--namespace", webhooks.NAMESPACE]
+    typo = tmp_path / "team-chart" / "templates" / "typo.yaml"
+    typo.parent.mkdir(parents=True)
+    typo.write_text(yaml.safe_dump(policy("defualts: {}")))
+    (tmp_path / "team-chart" / "Chart.yaml").write_text("{apiVersion: v2, name: team, version: 1.0.0}")
+    plane.api.request("DELETE", f"/apis/coordination.k8s.io/v1/namespaces/{webhooks.NAMESPACE}/leases")
+    plane.helm("install", *release, "--create-namespace")
+    with replica(plane, port=port) as webhook:
+        trusted(plane, webhook)
+        webhooks.settle(plane)
+        as_file = plane.helm(
+            "upgrade", *release, rf"--set-file=policies.files.typo\.yaml={typo}", check=False
+        )
+        assert as_file.returncode and "typo.yaml:6: spec.defualts: unknown field" in as_file.stderr
+        as_resource = plane.helm("install", "team", tmp_path / "team-chart", check=False)
+        assert as_resource.returncode and "spec.defualts: unknown field" in as_resource.stderr
+        kept = plane.api.create(policy("defaults: {metadata: {labels: {a: b}}}"))
+    plane.helm("uninstall", "raypolicy", "--namespace", webhooks.NAMESPACE)
+    assert plane.api.get(kept)["spec"] == kept["spec"]
+    plane.api.delete(kept)
 
 
 def test_a_first_install_that_is_switched_off_and_has_no_policies_gets_ready(

@@ -35,5 +35,4 @@ async def write(connection: client.Client, good: list[Definition]) -> None:
     except client.ApiError as error:
         if error.status != 404:
             raise
-        metadata = {"name": NAME, "labels": {"app.kubernetes.io/name": "raypolicy"}}
-        await connection.create(client.path(API, connection.namespace), {"metadata": metadata, **data})
+        await connection.create(client.path(API, connection.namespace), {"metadata": {"name": NAME}, **data})
