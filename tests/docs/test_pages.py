@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from testbed import webhooks
 from webhook.cli.main import main
 from webhook.documents import reader, writer
-from webhook.policy import grammar, loader
+from webhook.policy import definitions, grammar, loader
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "policies/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -27,7 +27,7 @@ def as_policy(value):
     """Completes a block that shows only a policy's spec. Gives None for any other kind of YAML."""
     if not isinstance(value, dict):
         return None
-    if value.get("kind") == grammar.KIND:
+    if value.get("kind") in definitions.KINDS:
         return value
     spec = value["spec"] if set(value) == {"spec"} else value
     if not spec.keys() & {"match", "defaults", "enforce"}:

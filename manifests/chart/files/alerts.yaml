@@ -28,7 +28,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The policies are invalid
-          description: The last good ones are in force, but no new replica can start. The log lists the errors.
+          description: Their last good versions are in force, where there are any. The log lists the errors.
+      - alert: RayPolicyResourcesRefused
+        expr: max(raypolicy_policy_resources_refused) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Some policy resources are not in force as they are written
+          description: The Ready condition of each says why.
       - alert: RayPolicyRevisionsDiffer
         expr: count(count by (revision) (raypolicy_policy_info)) > 1
         for: 10m
