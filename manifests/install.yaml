@@ -145,10 +145,10 @@ rules:
   - apiGroups: [ray.io]
     resources: [rayjobs, rayservices]
     verbs: [get]
-  # To warn of a field that the installed KubeRay would drop.
+  # To know which fields the installed KubeRay has.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [rayclusters.ray.io, rayjobs.ray.io]
+    resourceNames: [rayclusters.ray.io, rayjobs.ray.io, rayservices.ray.io, raycronjobs.ray.io]
     verbs: [get]
   - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io, scheduling.k8s.io]
     resources: [podgroups]

@@ -9,7 +9,6 @@ import pytest
 from testbed import crds, processes
 from tests.e2e import objects
 from webhook.cluster import client, discovery, election, informers, namespaces
-from webhook.engine import facts
 
 
 @pytest.fixture
@@ -177,11 +176,7 @@ async def test_the_fields_of_rays_crds_follow_an_upgrade(control_plane, admin, s
     del schema["properties"]["spec"]["properties"]["autoscalerOptions"]["properties"]["version"]
     found = discovery.Discovery(admin)
     await found.refresh()
-    assert found.fields["RayCluster"] == facts.known_fields(
-        next(each for each in current["spec"]["versions"] if each["name"] == "v1")["schema"][
-            "openAPIV3Schema"
-        ]
-    )
+    assert found.fields["RayCluster"]["spec"]["autoscalerOptions"]["version"] is None
     before = found.fields
     await found.refresh()
     assert found.fields is before

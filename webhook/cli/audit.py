@@ -13,6 +13,7 @@ from webhook.cli import findings, options, terminal
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document
 from webhook.engine.deciding import Engine
+from webhook.policy.crd_fields import Crds
 from webhook.tools import inputs, offline
 from webhook.tools.audits import Audit
 from webhook.workloads.namespaces import DEFAULT_NAMESPACE, Namespace, Snapshot, is_fact
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 def audit(
     policies: tuple[Path, ...],
     live: bool,
+    crds: Crds,
     namespace: str | None,
     all_namespaces: bool,
     files: tuple[str, ...],
@@ -69,13 +71,11 @@ def audit(
     if namespaces and not places:
         raise click.UsageError("--namespaces is for use with files")
     options.read_once(*places, namespaces)
-    given = options.given_policies(policies, live=live, namespace=namespace)
+    given = options.given_policies(policies, crds, live=live, namespace=namespace)
     now = time.time()
     if places and given:
         documents = options.manifests(places, recursive=recursive)
-        engine = options.offline_engine(
-            options.assuming_apply(given) if assume_apply else given, operator_scheduler
-        )
+        engine = given.offline_engine(operator_scheduler, assume_apply=assume_apply)
         found = _in_files(
             documents, inputs.facts_in(namespaces), None if all_namespaces else namespace, Audit(engine, now)
         )

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from webhook.cli import sessions, terminal
+from webhook.cli import options, sessions, terminal
 from webhook.cluster import client
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document
-from webhook.policy.model import PolicySet
 from webhook.tools import fleet, inputs, offline, targets
 from webhook.tools.offline import Preview, Previewer
 
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def previews(
-    flags: "Flags", given: PolicySet | None, documents: Sequence[Document], *, explained: bool
+    flags: "Flags", given: options.GivenPolicies | None, documents: Sequence[Document], *, explained: bool
 ) -> Iterator[Preview]:
     """Preview each document. One that exists in the cluster is an UPDATE, unless --old is given."""
 

@@ -15,7 +15,8 @@ from webhook.documents import names, reader
 from webhook.documents.reader import Document
 from webhook.engine.deciding import Engine
 from webhook.engine.facts import Environment
-from webhook.policy import loader
+from webhook.policy import crd_fields, loader
+from webhook.policy.crd_fields import NO_CRDS, Crds
 from webhook.policy.model import PolicySet
 from webhook.schedulers import registry
 from webhook.tools import inputs
@@ -42,6 +43,16 @@ def _namespace_name(context: click.Context, option: click.Parameter, name: str |
     return name
 
 
+crd = click.option(
+    "--crd",
+    "crds",
+    type=PLACE,
+    metavar="FILE",
+    multiple=True,
+    envvar="RAYPOLICY_CRD",
+    callback=lambda _context, _option, places: inputs.crds(places),
+    help="KubeRay's CRDs, for fields that are newer than raypolicy. May be repeated.",
+)
 policies = combine(
     click.option(
         "--policies",
@@ -53,6 +64,7 @@ policies = combine(
         help="Directory or file of policies. May be repeated.",
     ),
     click.option("--live", is_flag=True, help="Use the cluster's own policies, namespaces and CRDs."),
+    crd,
 )
 operator_scheduler = click.option(
     "--operator-scheduler",
@@ -124,24 +136,43 @@ def output(*formats: str) -> Callable[[Command], Command]:
     return click.option("--output", "-o", type=click.Choice(formats), default=formats[0], show_default=True)
 
 
-def load(places: Sequence[Path], namespace: str | None = None, *, assume_apply: bool = False) -> PolicySet:
+def load(places: Sequence[Path], namespace: str | None = None, crds: Crds = NO_CRDS) -> PolicySet:
     """Load policies. Finding none is a mistake, since every command would then report that all is well."""
-    policy_set = loader.load(places, namespace or DEFAULT_NAMESPACE)
+    policy_set = loader.load(places, namespace or DEFAULT_NAMESPACE, crds)
     for problem in loader.misnamed(places):
         terminal.warn(str(problem))
     if not policy_set.policies:
         raise click.ClickException(f"no policies in {terminal.listed(map(str, places))}")
-    return assuming_apply(policy_set) if assume_apply else policy_set
+    return policy_set
 
 
-def given_policies(places: Sequence[Path], *, live: bool, namespace: str | None) -> PolicySet | None:
-    """Load --policies. Returns None where the cluster's own are meant: --live beats only the variable."""
+@dataclass(frozen=True)
+class GivenPolicies:
+    """--policies and --crd. The files are loaded once it is known which CRDs a cluster has."""
+
+    places: Sequence[Path]
+    namespace: str | None
+    crds: Crds
+
+    def load(self, installed: Crds = NO_CRDS) -> PolicySet:
+        return load(self.places, self.namespace, crds={**installed, **self.crds})
+
+    def offline_engine(self, operator_scheduler: str | None, *, assume_apply: bool) -> Engine:
+        policy_set = assuming_apply(self.load()) if assume_apply else self.load()
+        fields = crd_fields.field_names(self.crds)
+        return Engine(policy_set, Environment(fields=fields, operator_scheduler=operator_scheduler))
+
+
+def given_policies(
+    places: Sequence[Path], crds: Crds, *, live: bool, namespace: str | None
+) -> GivenPolicies | None:
+    """Return None where the cluster's own policies are meant: --live beats only the variable."""
     typed = click.get_current_context().get_parameter_source("policies") == ParameterSource.COMMANDLINE
     if live and not typed:
         return None
     if not places:
         raise click.UsageError("give --policies DIR, or --live for the cluster's own")
-    return load(places, namespace)
+    return GivenPolicies(places, namespace, crds)
 
 
 def assuming_apply(policy_set: PolicySet) -> PolicySet:
@@ -151,10 +182,6 @@ def assuming_apply(policy_set: PolicySet) -> PolicySet:
 def warn_of_audit_mode(policy_set: PolicySet) -> None:
     if audit_only := sorted(policy.name for policy in policy_set.policies if policy.audit):
         terminal.warn(f"not counted, being in Audit mode: {terminal.listed(audit_only)}; add --assume-apply")
-
-
-def offline_engine(policy_set: PolicySet, operator_scheduler: str | None) -> Engine:
-    return Engine(policy_set, Environment(operator_scheduler=operator_scheduler))
 
 
 def read_once(*places: str | None) -> None:

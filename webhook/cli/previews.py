@@ -9,6 +9,7 @@ import click
 from webhook.cli import options, terminal
 from webhook.documents.reader import Document
 from webhook.engine.deciding import Engine
+from webhook.policy.crd_fields import Crds
 from webhook.tools import inputs
 from webhook.tools.offline import Preview, Previewer
 
@@ -27,6 +28,7 @@ flags = options.combine(
 class Flags:
     policies: tuple[Path, ...]
     live: bool
+    crds: Crds
     access: options.Access
     namespace: str | None
     namespaces: str | None
@@ -44,16 +46,14 @@ class Flags:
             raise click.UsageError("--kubeconfig, --context and --as are for use with --live")
         if self.namespaces and self.live:
             raise click.UsageError("give --namespaces or --live, not both")
-        given = options.given_policies(self.policies, live=self.live, namespace=self.namespace)
+        given = options.given_policies(self.policies, self.crds, live=self.live, namespace=self.namespace)
         documents = options.manifests(places, recursive=self.recursive)
         if self.live or given is None:
             from webhook.cli import live_previews  # The cluster's client is slow to import.
 
             return live_previews.previews(self, given, list(documents), explained=explained)
-        policy_set = options.assuming_apply(given) if self.assume_apply else given
-        return self._offline(
-            options.offline_engine(policy_set, self.operator_scheduler), documents, explained
-        )
+        engine = given.offline_engine(self.operator_scheduler, assume_apply=self.assume_apply)
+        return self._offline(engine, documents, explained)
 
     def _offline(self, engine: Engine, documents: Iterable[Document], explained: bool) -> Iterator[Preview]:
         namespaces = inputs.namespaces(self.namespaces)

@@ -11,7 +11,7 @@ from webhook.cli import options, terminal
 from webhook.cluster import client, discovery, live_policies
 from webhook.engine.deciding import Engine
 from webhook.engine.facts import Environment
-from webhook.policy.model import PolicySet
+from webhook.policy.crd_fields import Crds
 from webhook.tools import fleet, install_checks
 
 Result = TypeVar("Result")
@@ -31,7 +31,7 @@ class Session:
 
     async def engine(
         self,
-        given: PolicySet | None,
+        given: options.GivenPolicies | None,
         operator_scheduler: str | None,
         scope: str | None,
         *,
@@ -42,15 +42,18 @@ class Session:
         if discovery.CLUSTERS not in found.apis:
             raise click.ClickException(fleet.NO_RAY)
         if given is None:
-            live = await self._live_policies(scope)
-            given, operator_scheduler = live.policy_set, operator_scheduler or live.operator_scheduler
-        policy_set = options.assuming_apply(given) if assume_apply else given
+            live = await self._live_policies(scope, found.crds)
+            policy_set, operator_scheduler = live.policy_set, operator_scheduler or live.operator_scheduler
+        else:
+            policy_set = given.load(found.crds)
+        if assume_apply:
+            policy_set = options.assuming_apply(policy_set)
         return Engine(policy_set, Environment(found.apis, found.fields, operator_scheduler))
 
-    async def _live_policies(self, scope: str | None) -> live_policies.LivePolicies:
+    async def _live_policies(self, scope: str | None, crds: Crds) -> live_policies.LivePolicies:
         home = self.access.system_namespace or await install_checks.system_namespace(self.connection)
         try:
-            live = await live_policies.load(self.connection, home, only_namespace=scope)
+            live = await live_policies.load(self.connection, home, only_namespace=scope, crds=crds)
         except client.ApiError as error:
             hints = {
                 403: "; with a team's rights, use kubectl apply --dry-run=server, or explain KIND/NAME",

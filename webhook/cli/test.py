@@ -7,6 +7,7 @@ import click
 
 from webhook.cli import options, terminal
 from webhook.policy import loader
+from webhook.policy.crd_fields import Crds
 from webhook.tools import cases, junit
 
 
@@ -17,6 +18,7 @@ from webhook.tools import cases, junit
 @click.option("--verbose", "-v", is_flag=True, help="List the cases that pass, too.")
 @options.operator_scheduler
 @options.assume_apply
+@options.crd
 @click.argument(
     "directories",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -30,6 +32,7 @@ def test(
     verbose: bool,
     operator_scheduler: str | None,
     assume_apply: bool,
+    crds: Crds,
 ) -> None:
     """Run the *.test.yaml cases beside the policies.
 
@@ -41,7 +44,9 @@ def test(
       raypolicy test --junit report.xml staging production
     """
     results = [
-        result for directory in directories for result in _run(directory, operator_scheduler, assume_apply)
+        result
+        for directory in directories
+        for result in _run(directory, crds, operator_scheduler, assume_apply)
     ]
     for result in results:
         if result.failures or verbose:
@@ -55,15 +60,17 @@ def test(
     sys.exit(failed > 0)
 
 
-def _run(directory: Path, operator_scheduler: str | None, assume_apply: bool) -> list[cases.Result]:
+def _run(
+    directory: Path, crds: Crds, operator_scheduler: str | None, assume_apply: bool
+) -> list[cases.Result]:
     try:
-        policy_set = options.load([directory], assume_apply=assume_apply)
+        given = options.GivenPolicies([directory], None, crds)
+        engine = given.offline_engine(operator_scheduler, assume_apply=assume_apply)
     except loader.InvalidPolicies as invalid:
         return [cases.Result("the policies load", str(directory), 0, list(map(str, invalid.problems)))]
-    engine = options.offline_engine(policy_set, operator_scheduler)
     results = [result for file in cases.files(directory) for result in cases.run(file, engine.preview)]
     if any(result.failures for result in results):
-        options.warn_of_audit_mode(policy_set)
+        options.warn_of_audit_mode(engine.policy_set)
     nothing = "no cases found; write them in *.test.yaml files beside the policies"
     return results or [cases.Result("there are cases", str(directory), 0, [nothing])]
 

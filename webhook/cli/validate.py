@@ -7,13 +7,15 @@ import click
 
 from webhook.cli import options, terminal
 from webhook.policy import linter, loader
+from webhook.policy.crd_fields import Crds
 
 
 @click.command()
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @options.namespace
+@options.crd
 @click.argument("directories", type=options.PLACE, nargs=-1, required=True, metavar="DIR...")
-def validate(directories: tuple[Path, ...], strict: bool, namespace: str | None) -> None:
+def validate(directories: tuple[Path, ...], strict: bool, namespace: str | None, crds: Crds) -> None:
     """Check policy files for errors.
 
     The directories, or files, are checked as one set. Each error gives its file, line, field and fix.
@@ -25,7 +27,7 @@ def validate(directories: tuple[Path, ...], strict: bool, namespace: str | None)
       raypolicy validate --strict policies teams/vision.yaml
     """
     try:
-        policy_set = options.load(directories, namespace)
+        policy_set = options.load(directories, namespace, crds)
     except loader.InvalidPolicies as invalid:
         for problem in invalid.problems:
             click.echo(terminal.safe(str(problem)), err=True)

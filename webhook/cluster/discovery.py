@@ -1,6 +1,6 @@
 """Which schedulers' APIs are installed, and which fields the installed KubeRay keeps.
 
-Polling needs no permission beyond two CRDs, and a discovery document is a few hundred bytes.
+Polling needs no permission beyond KubeRay's CRDs, and a discovery document is a few hundred bytes.
 """
 
 import asyncio
@@ -8,11 +8,8 @@ import logging
 import time
 from collections.abc import Callable
 
-import msgspec
-
 from webhook.cluster import client
-from webhook.engine import facts
-from webhook.policy import resources
+from webhook.policy import crd_fields, resources
 from webhook.schedulers import registry
 
 log = logging.getLogger(__name__)
@@ -25,34 +22,12 @@ APIS = (CLUSTERS, "ray.io/v1/rayjobs", QUEUES, *registry.APIS, *resources.APIS.v
 POLL_SECONDS = 2.0
 DEFINITION_SECONDS = 15.0
 
-_KINDS = {"RayCluster": "rayclusters.ray.io", "RayJob": "rayjobs.ray.io"}
-
-
-class _Schema(msgspec.Struct):
-    """The part of a schema that names fields. Descriptions, most of a CRD, are never decoded."""
-
-    properties: "dict[str, _Schema] | msgspec.UnsetType" = msgspec.UNSET
-    items: "_Schema | msgspec.UnsetType" = msgspec.UNSET
-    open: bool = msgspec.field(default=False, name="x-kubernetes-preserve-unknown-fields")
-
-
-class _Version(msgspec.Struct):
-    name: str
-    schema: dict[str, msgspec.Raw] = {}
-
-
-class _Spec(msgspec.Struct):
-    versions: list[_Version]
-
-
-class _Definition(msgspec.Struct):
-    spec: _Spec
-
 
 class Discovery:
     def __init__(self, connection: client.Client) -> None:
         self.apis: frozenset[str] = frozenset()
-        self.fields: dict[str, facts.Fields] = {}
+        self.fields: dict[str, crd_fields.Names] = {}
+        self.crds: crd_fields.Crds = {}
         self.reachable = False
         self.listeners: list[Callable[[], None]] = []
         """Called after the first refresh, and after each change."""
@@ -90,7 +65,7 @@ class Discovery:
         apis = frozenset((served | self._served_before).intersection(APIS))
         self._served_before = served
         if apis != self.apis or time.monotonic() >= self._definitions_due:
-            for kind, name in _KINDS.items():
+            for kind, name in crd_fields.NAMES.items():
                 await self._read_fields(kind, client.path(DEFINITIONS, name=name))
             self._definitions_due = time.monotonic() + DEFINITION_SECONDS
         self.apis = apis
@@ -101,22 +76,14 @@ class Discovery:
             generation: object = summary["metadata"]["uid"], summary["metadata"]["generation"]
             if generation == self._generations.get(kind):
                 return
-            fields = _fields(await self._client.read(path))
+            found = crd_fields.read(await self._client.read(path))
         except client.ApiError as error:
             if error.status not in (403, 404):
                 raise
             if error.status == 403 and self._generations.get(kind) != 403:
                 log.warning("cannot tell which fields KubeRay keeps", extra={"error": str(error)})
-            generation, fields = error.status, None
+            generation, found = error.status, {}
         self._generations[kind] = generation
-        self.fields = {
-            name: tree for name, tree in (self.fields | {kind: fields}).items() if tree is not None
-        }
-
-
-def _fields(definition: bytes) -> facts.Fields:
-    for version in msgspec.json.decode(definition, type=_Definition).spec.versions:
-        if version.name == "v1" and "openAPIV3Schema" in version.schema:
-            schema = msgspec.json.decode(version.schema["openAPIV3Schema"], type=_Schema)
-            return facts.known_fields(msgspec.to_builtins(schema))
-    return None
+        self.crds = {name: each for name, each in self.crds.items() if name != kind} | found
+        others = {name: each for name, each in self.fields.items() if name != kind}
+        self.fields = others | crd_fields.field_names(found)

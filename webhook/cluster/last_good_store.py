@@ -6,6 +6,7 @@ import logging
 
 from webhook.cluster import client
 from webhook.policy import last_good
+from webhook.policy.crd_fields import NO_CRDS, Crds
 from webhook.policy.definitions import Definition
 
 log = logging.getLogger(__name__)
@@ -15,13 +16,13 @@ NAME = "raypolicy-last-good"
 _KEY = "policies.json.gz"
 
 
-async def read(connection: client.Client, namespace: str) -> list[Definition]:
+async def read(connection: client.Client, namespace: str, crds: Crds = NO_CRDS) -> list[Definition]:
     """Raises ApiError. A ConfigMap that is missing or damaged holds nothing."""
     stored = await connection.find(client.path(API, namespace, NAME)) or {}
     if not (text := (stored.get("binaryData") or {}).get(_KEY)):
         return []
     try:
-        return await asyncio.to_thread(last_good.decode, base64.b64decode(text))
+        return await asyncio.to_thread(last_good.decode, base64.b64decode(text), crds)
     except ValueError as error:
         log.warning("cannot read the last good policies", extra={"configmap": NAME, "error": str(error)})
         return []

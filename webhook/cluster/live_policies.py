@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from webhook.cluster import client, last_good_store
 from webhook.documents import paths
 from webhook.policy import last_good, loader, resources
+from webhook.policy.crd_fields import NO_CRDS, Crds
 from webhook.policy.grammar import TEAM_KIND
 from webhook.policy.model import PolicySet, Problem
 
@@ -21,7 +22,7 @@ class LivePolicies:
 
 
 async def load(
-    connection: client.Client, namespace: str, *, only_namespace: str | None = None
+    connection: client.Client, namespace: str, *, only_namespace: str | None = None, crds: Crds = NO_CRDS
 ) -> LivePolicies:
     """Load the files of the install in `namespace`, and the resources. Raises ApiError.
 
@@ -31,13 +32,15 @@ async def load(
     pod = paths.get(deployment, ("spec", "template", "spec"))
     name = paths.get(pod, ("volumes", paths.named("policies"), "configMap", "name")) or _DEFAULT_CONFIG_MAP
     config_map = await connection.get(client.path(last_good_store.API, namespace, name))
-    files = loader.read(loader.config_map_files(config_map))
-    earlier = await last_good_store.read(connection, namespace) if files.problems else []
+    files = loader.read(loader.config_map_files(config_map), crds=crds)
+    earlier = await last_good_store.read(connection, namespace, crds) if files.problems else []
     loaded = []
     for kind, api in resources.APIS.items():
         path = client.path(api, only_namespace if kind == TEAM_KIND else None)
         try:
-            loaded += [resources.load(resources.Resource.of(each)) async for each in connection.list(path)]
+            loaded += [
+                resources.load(resources.Resource.of(each), crds) async for each in connection.list(path)
+            ]
         except client.ApiError as error:
             if error.status != 404:  # The CRDs are optional.
                 raise

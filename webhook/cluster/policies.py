@@ -17,6 +17,7 @@ from webhook.cluster.policy_resources import PolicyResources, Stored
 from webhook.cluster.replica_reports import ReplicaReport, ReplicaReports
 from webhook.documents import paths
 from webhook.policy import definitions, edits, last_good, resources
+from webhook.policy.crd_fields import NO_CRDS, Crds
 from webhook.policy.definitions import Definition, Key
 from webhook.policy.last_good import InForce
 from webhook.policy.loader import Files
@@ -67,6 +68,13 @@ class ClusterPolicies:
         self._announced = False
         self._awaited_replica = ""
         self._compiled = 0
+        self.crds: Crds | None = None
+        self._served_crds = NO_CRDS
+        apis.listeners.append(lambda: self._use_crds(apis.crds))
+
+    def _use_crds(self, crds: Crds) -> None:
+        self.crds = crds
+        self._changed.set()
 
     def use_files(self, files: Files) -> None:
         self._new_files.put_nowait(files)
@@ -74,7 +82,9 @@ class ClusterPolicies:
     def existing(self) -> edits.Existing:
         files = self._from_files.good if self._from_files else []
         keys = [each.resource.key for each in self.resources]
-        return edits.Existing(files, keys, self.current.policies if self.current else ())
+        return edits.Existing(
+            files, keys, self.current.policies if self.current else (), self.crds or NO_CRDS
+        )
 
     def serving(self, stored: Stored) -> Served | None:
         """Return a resource as it was loaded, unless it has changed since."""
@@ -125,7 +135,7 @@ class ClusterPolicies:
             self._awaited_replica = ""
             return last_good.in_force(files, [])
         try:
-            stored = await last_good_store.read(self._client, self._client.namespace)
+            stored = await last_good_store.read(self._client, self._client.namespace, files.crds)
             in_force = await asyncio.to_thread(last_good.in_force, files, stored)
             self._awaited_replica = await self._other_release() if in_force.incomplete else ""
         except client.ApiError as error:
@@ -161,9 +171,11 @@ class ClusterPolicies:
         files_changed, self._files_changed = self._files_changed, False
         versions = self.resources.versions()
         stored = {each.resource.key: each for each in self.resources}
-        stale = [each for each in stored.values() if not self.serving(each)]
+        crds = self.crds or NO_CRDS
+        crds_changed, self._served_crds = crds != self._served_crds, crds
+        stale = [each for each in stored.values() if crds_changed or not self.serving(each)]
         if self.current is None or files_changed or stale or len(stored) != len(self._served):
-            fresh = await asyncio.to_thread(_load, stale)
+            fresh = await asyncio.to_thread(_load, stale, crds)
             self._compiled += len(fresh)
             self._served = {key: fresh.get(key) or self._served[key] for key in stored}
             loaded = (each.loaded for each in self._served.values())
@@ -230,9 +242,9 @@ class ClusterPolicies:
         )
 
 
-def _load(stale: list[Stored]) -> dict[Key, Served]:
+def _load(stale: list[Stored], crds: Crds) -> dict[Key, Served]:
     return {
-        each.resource.key: Served(resources.load(each.resource), each.generation, each.version)
+        each.resource.key: Served(resources.load(each.resource, crds), each.generation, each.version)
         for each in stale
     }
 

@@ -10,7 +10,19 @@ from msgspec.structs import replace
 from webhook.documents import images, paths
 from webhook.documents.paths import Json, Path
 from webhook.documents.reader import Document
-from webhook.policy import cel, criteria, grammar, model, requirements, shapes, substitution, validation
+from webhook.policy import (
+    cel,
+    crd_fields,
+    criteria,
+    grammar,
+    kuberay,
+    model,
+    requirements,
+    shapes,
+    substitution,
+    validation,
+)
+from webhook.policy.crd_fields import NO_CRDS, Crds
 from webhook.policy.matchers import Globs, Match, Select
 from webhook.policy.model import (
     EVERY_CONTAINER,
@@ -37,14 +49,15 @@ _SIDECAR_IMAGES: tuple[Path, ...] = (
 )
 
 
-def compile_policy(document: Document) -> Policy | list[Problem]:
+def compile_policy(document: Document, crds: Crds = NO_CRDS) -> Policy | list[Problem]:
     """Return the policy that a RayPolicy or a NamespacedRayPolicy states, or all that is wrong with it."""
     kind = target(document.value)
     is_teams = document.value.get("kind") == grammar.TEAM_KIND
     shape = grammar.team_policy(kind) if is_teams else grammar.policy(kind)
+    shape = crd_fields.policy_shape(shape, kind, crds)
     flaws = validation.Checker(document.source).flaws(document.value, shape)
     if not flaws:
-        compiler = Compiler(document, kind)
+        compiler = Compiler(document, kind, shape, crds)
         policy = compiler.policy()
         if not (flaws := compiler.flaws):
             return policy
@@ -67,10 +80,12 @@ def target(value: object) -> str:
 class Compiler:
     """Compiles a document that has the right shape, collecting the flaws that only show while doing so."""
 
-    def __init__(self, document: Document, kind: str) -> None:
+    def __init__(self, document: Document, kind: str, shape: Shape, crds: Crds) -> None:
         self.flaws: list[Flaw] = []
         self._document = document
         self._kind = kind
+        self._shape = shape
+        self._crds = crds
         metadata = document.value["metadata"]
         self._id = PolicyId(metadata["name"], metadata.get("namespace") or "")
         self._name = str(self._id)
@@ -138,12 +153,13 @@ class Compiler:
 
     def _body(self, section: str) -> Body:
         place: Place = ("spec", section)
-        body, shape = self._spec.get(section) or {}, grammar.policy(self._kind).at(place)
+        body, shape = self._spec.get(section) or {}, self._shape.at(place)
         own = {key: body.get(key) for key in ("metadata", "spec")}
         settings = list(self._flatten(own, shape, (), place))
         groups = [
-            self._group(entry, shape.at(("groups", 0)), (*place, "groups", index))
+            part
             for index, entry in enumerate(body.get("groups") or ())
+            for part in self._by_role(self._group(entry, shape.at(("groups", 0)), (*place, "groups", index)))
         ]
         # A group's own idle timeout replaces the cluster's, so a bound on the one must hold for the other.
         timeouts = [
@@ -179,6 +195,17 @@ class Compiler:
                 settings += self._flatten(value, shape.fields[key], path, (*place, key))
         excluded = map(_select, entry.get("exclude") or ())
         return GroupEntry(_select(entry.get("select") or {}), tuple(excluded), tuple(settings))
+
+    def _by_role(self, entry: GroupEntry) -> Iterator[GroupEntry]:
+        """Split off the fields newer than this release that only the head has, or only workers."""
+        by_role: dict[str | None, list[Setting]] = {None: []}
+        for setting in entry.settings:
+            field = str(setting.path[0])
+            role = None if field in kuberay.GROUP.fields else crd_fields.only_role(field, self._crds)
+            by_role.setdefault(role, []).append(setting)
+        for role, settings in by_role.items():
+            select = dataclasses.replace(entry.select, role=entry.select.role or role)
+            yield dataclasses.replace(entry, select=select, settings=tuple(settings))
 
     def _tie(self, entry: Json, place: Place) -> Tie:
         def tolerations(holder: Json, at: Place) -> tuple[Setting, ...]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document
 from webhook.policy import compiler, exceptions, grammar, team_limits
+from webhook.policy.crd_fields import NO_CRDS, Crds
 from webhook.policy.model import Policy, PolicyException, PolicyId, PolicySet, Problem
 
 KINDS = (grammar.KIND, grammar.TEAM_KIND, exceptions.KIND)
@@ -33,7 +34,9 @@ class Definition:
     compiled: Policy | PolicyException
 
 
-def define(document: Document, namespace: str | None = None) -> Definition | list[Problem]:
+def define(
+    document: Document, namespace: str | None = None, crds: Crds = NO_CRDS
+) -> Definition | list[Problem]:
     """Compile one document by itself. A team's policy that names no namespace gets `namespace`."""
     if not isinstance(document.value, dict) or not _is_ours(document.value):
         message = (
@@ -41,7 +44,7 @@ def define(document: Document, namespace: str | None = None) -> Definition | lis
         )
         return [Problem(document.file, document.line(()), "", message)]
     document = document.with_value(as_written(document.value, namespace))
-    compiled = _compile(document)
+    compiled = _compile(document, crds)
     if isinstance(compiled, list):
         return compiled
     value = document.value
@@ -97,17 +100,17 @@ def _is_ours(value: Json) -> bool:
     return value.get("kind") in KINDS or str(value.get("apiVersion")).startswith("raypolicy.io/")
 
 
-def _compile(document: Document) -> Policy | PolicyException | list[Problem]:
+def _compile(document: Document, crds: Crds) -> Policy | PolicyException | list[Problem]:
     kind = document.value.get("kind")
     if kind == exceptions.KIND:
         exception, flaws = exceptions.compile_exception(document)
         return compiler.problems(document, flaws) if flaws or exception is None else exception
     if kind != grammar.TEAM_KIND:
-        return compiler.compile_policy(document)
+        return compiler.compile_policy(document, crds)
     # The size comes first, because it also bounds the time that compiling takes.
     if flaws := team_limits.size_flaws(document.value.get("spec")):
         return compiler.problems(document, flaws)
-    policy = compiler.compile_policy(document)
+    policy = compiler.compile_policy(document, crds)
     if isinstance(policy, Policy) and (flaws := team_limits.expression_flaws(policy)):
         return compiler.problems(document, flaws)
     return policy

@@ -8,6 +8,7 @@ from packaging.version import InvalidVersion, Version
 from webhook.documents import paths
 from webhook.documents.paths import Json
 from webhook.policy import definitions, linter, loader, resources, team_limits
+from webhook.policy.crd_fields import NO_CRDS, Crds
 from webhook.policy.definitions import Definition, Key
 from webhook.policy.model import Policy, Problem
 from webhook.policy.resources import Resource
@@ -22,6 +23,7 @@ class Existing:
     files: list[Definition]
     resources: list[Key]
     in_force: tuple[Policy, ...]
+    crds: Crds = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,10 @@ def of_resource(new: Json, old: Json | None, existing: Existing) -> Verdict:
     # A broken policy must still be able to lose its finalizers, or to get a label.
     if old is not None and Resource.of(old).text == resource.text:
         return Verdict()
-    defined = definitions.define(definitions.from_text(resource.text, resource.origin))
+    defined = definitions.define(definitions.from_text(resource.text, resource.origin), crds=existing.crds)
     if isinstance(defined, list):
         return Verdict(errors=defined)
-    if errors := _lost_by_kubectl(new, old, resource):
+    if errors := _lost_by_kubectl(new, old, resource, existing.crds):
         return Verdict(errors=errors)
     namespace = resource.key[1].namespace
     keys = (*existing.resources, *(each.key for each in existing.files))
@@ -56,7 +58,7 @@ def of_resource(new: Json, old: Json | None, existing: Existing) -> Verdict:
     return Verdict(warnings=[*clashes, *_lint(defined, existing.in_force)])
 
 
-def _lost_by_kubectl(new: Json, old: Json | None, resource: Resource) -> list[Problem]:
+def _lost_by_kubectl(new: Json, old: Json | None, resource: Resource, crds: Crds) -> list[Problem]:
     """Check the text that `kubectl apply` was given. It drops nulls, such as `namespaces:` with no items."""
     path = ("metadata", "annotations", definitions.LAST_APPLIED)
     if (text := paths.get(new, path)) in (None, paths.get(old or {}, path)):
@@ -68,7 +70,7 @@ def _lost_by_kubectl(new: Json, old: Json | None, resource: Resource) -> list[Pr
     applied = resource.with_spec(spec)
     if applied == resource.text:
         return []
-    defined = definitions.define(definitions.from_text(applied, resource.origin))
+    defined = definitions.define(definitions.from_text(applied, resource.origin), crds=crds)
     return defined if isinstance(defined, list) else []
 
 
@@ -82,13 +84,13 @@ def _lint(defined: Definition, in_force: tuple[Policy, ...]) -> list[Problem]:
     return [each for each in warnings if each.file == origin or f"({origin})" in each.message]
 
 
-def of_config_map(new: Json, old: Json | None, release: str) -> Verdict:
+def of_config_map(new: Json, old: Json | None, release: str, crds: Crds = NO_CRDS) -> Verdict:
     """Refuse only the problems that the edit adds, so that a broken file blocks no other change."""
     contents, before = loader.config_map_files(new), loader.config_map_files(old or {})
     warnings = loader.misnamed_keys(new)
     if contents == before:
         return Verdict(warnings=warnings)
-    files, earlier = loader.read(contents), loader.read(before)
+    files, earlier = loader.read(contents, crds=crds), loader.read(before, crds=crds)
     known = {(each.file, each.field, each.message) for each in earlier.problems}
     problems = [*files.problems, *loader.emptied(files, earlier.empty)]
     added = [each for each in problems if (each.file, each.field, each.message) not in known]

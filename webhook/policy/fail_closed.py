@@ -17,6 +17,7 @@ from webhook.documents import names, reader
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document
 from webhook.policy import compiler, definitions, grammar, loader
+from webhook.policy.crd_fields import Crds
 from webhook.policy.definitions import Definition, Key
 from webhook.policy.loader import Broken
 from webhook.policy.model import Policy, PolicyId, Problem
@@ -71,7 +72,7 @@ def stand_in(value: object, problem: Problem) -> Definition | None:
     return dataclasses.replace(found, compiled=dataclasses.replace(found.compiled, load_error=str(problem)))
 
 
-def salvage(data: bytes, problem: Problem) -> Iterator[Definition | Broken]:
+def salvage(data: bytes, problem: Problem, crds: Crds) -> Iterator[Definition | Broken]:
     """Read by itself each document of a file that cannot be read as a whole."""
     text = data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
     cut_short = len(data) > reader.MAX_POLICY_BYTES
@@ -83,7 +84,7 @@ def salvage(data: bytes, problem: Problem) -> Iterator[Definition | Broken]:
             yield Broken(_blocks(section.expandtabs(2)), problem)
         else:
             for document in documents:
-                defined = [problem] if cut_short else definitions.define(document)
+                defined = [problem] if cut_short else definitions.define(document, crds=crds)
                 yield defined if isinstance(defined, Definition) else Broken(document.value, defined[0])
         lines_before += section.count("\n")
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from webhook.policy import definitions, fail_closed
+from webhook.policy.crd_fields import NO_CRDS, Crds
 from webhook.policy.definitions import Definition
 from webhook.policy.loader import Broken, Files
 
@@ -44,7 +45,7 @@ def in_force(files: Files, last_good: Sequence[Definition]) -> InForce:
     good |= {each.key: each for each in held}
     broken = list(files.broken)
     for data, problem in files.unreadable:
-        for part in fail_closed.salvage(data, problem):
+        for part in fail_closed.salvage(data, problem, files.crds):
             if isinstance(part, Definition):
                 good.setdefault(part.key, part)
             else:
@@ -69,14 +70,14 @@ def encode(good: Sequence[Definition]) -> bytes:
     return gzip.compress(definitions.to_text(entries), mtime=0)
 
 
-def decode(data: bytes) -> list[Definition]:
+def decode(data: bytes, crds: Crds = NO_CRDS) -> list[Definition]:
     """Return the definitions that this release can load. Raises ValueError if the data is not ours."""
     try:
         entries = [(entry["file"], entry["document"]) for entry in json.loads(gzip.decompress(data))]
     except (OSError, EOFError, zlib.error, KeyError, TypeError) as error:
         raise ValueError(f"not a list of policies: {error!r}") from None
     defined = (
-        definitions.define(definitions.from_text(definitions.to_text(value), f"{file}{_SUFFIX}"))
+        definitions.define(definitions.from_text(definitions.to_text(value), f"{file}{_SUFFIX}"), crds=crds)
         for file, value in entries
     )
     return [each for each in defined if isinstance(each, Definition)]

@@ -12,6 +12,7 @@ from pathlib import Path
 from webhook.documents import paths, reader
 from webhook.documents.reader import Document
 from webhook.policy import definitions, team_limits
+from webhook.policy.crd_fields import NO_CRDS, Crds
 from webhook.policy.definitions import Definition
 from webhook.policy.model import PolicySet, Problem
 
@@ -46,6 +47,8 @@ class Files:
     unreadable: list[tuple[bytes, Problem]]
     """The contents of the files that could not be split into documents."""
     empty: list[str]
+    crds: Crds
+    """The CRDs against which the files were checked."""
 
     def with_problems(self, more: list[Problem]) -> "Files":
         return replace(self, problems=sorted([*self.problems, *more]))
@@ -122,12 +125,12 @@ def _walk(directory: Path) -> list[Path]:
     return sorted(found)
 
 
-def load(places: Sequence[Path], namespace: str | None = None) -> PolicySet:
+def load(places: Sequence[Path], namespace: str | None = None, crds: Crds = NO_CRDS) -> PolicySet:
     """Load directories or files. Raises InvalidPolicies with every problem in them.
 
     A team's policy that names no namespace gets `namespace`, as it would from `kubectl apply -n`.
     """
-    return read_places(places, namespace).policy_set()
+    return read_places(places, namespace, crds).policy_set()
 
 
 def parse(contents: Mapping[str, bytes]) -> PolicySet:
@@ -135,7 +138,7 @@ def parse(contents: Mapping[str, bytes]) -> PolicySet:
     return read(contents).policy_set()
 
 
-def read_places(places: Sequence[Path], namespace: str | None = None) -> Files:
+def read_places(places: Sequence[Path], namespace: str | None = None, crds: Crds = NO_CRDS) -> Files:
     problems: list[Problem] = []
     contents: dict[str, bytes] = {}
     for place in places:
@@ -143,10 +146,10 @@ def read_places(places: Sequence[Path], namespace: str | None = None) -> Files:
             contents |= {str(file): _read(file) for file in files(place)}
         except OSError as error:
             problems.append(Problem(str(error.filename or place), 0, "", error.strerror or str(error)))
-    return read(contents, namespace).with_problems(problems)
+    return read(contents, namespace, crds).with_problems(problems)
 
 
-def read(contents: Mapping[str, bytes], namespace: str | None = None) -> Files:
+def read(contents: Mapping[str, bytes], namespace: str | None = None, crds: Crds = NO_CRDS) -> Files:
     """Compile each document of each file by itself, and then check names and counts."""
     problems: list[Problem] = []
     broken: list[Broken] = []
@@ -162,7 +165,7 @@ def read(contents: Mapping[str, bytes], namespace: str | None = None) -> Files:
         if not found:
             empty.append(file)
         for document in found:
-            result = definitions.define(document, namespace)
+            result = definitions.define(document, namespace, crds)
             if isinstance(result, Definition):
                 defined.append(result)
             else:
@@ -172,7 +175,7 @@ def read(contents: Mapping[str, bytes], namespace: str | None = None) -> Files:
     problems += set(refused.values())
     broken += (Broken(json.loads(each.text), problem) for each, problem in refused.items())
     return Files(
-        [each for each in defined if each not in refused], sorted(problems), broken, unreadable, empty
+        [each for each in defined if each not in refused], sorted(problems), broken, unreadable, empty, crds
     )
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from webhook.documents import paths
 from webhook.documents.paths import Json
 from webhook.policy import definitions, exceptions, fail_closed, grammar, team_limits
+from webhook.policy.crd_fields import NO_CRDS, Crds
 from webhook.policy.definitions import Definition, Key
 from webhook.policy.model import PolicyId, PolicySet, Problem
 
@@ -82,24 +83,24 @@ class Refusal:
     message: str
 
 
-def load(resource: Resource) -> Loaded:
+def load(resource: Resource, crds: Crds = NO_CRDS) -> Loaded:
     document = definitions.from_text(resource.text, resource.origin)
-    defined = definitions.define(document)
+    defined = definitions.define(document, crds=crds)
     if isinstance(defined, Definition):
         return Loaded(resource, [], defined)
-    if earlier := _last_good(resource):
+    if earlier := _last_good(resource, crds):
         return Loaded(resource, defined, earlier)
     stand_in = fail_closed.stand_in(document.value, defined[0])
     return Loaded(resource, defined, stand_in, is_stand_in=stand_in is not None)
 
 
-def _last_good(resource: Resource) -> Definition | None:
+def _last_good(resource: Resource, crds: Crds) -> Definition | None:
     try:
         spec = json.loads(resource.last_good_spec)
     except (ValueError, RecursionError):
         return None
     origin = f"{resource.origin} (last good version)"
-    defined = definitions.define(definitions.from_text(resource.with_spec(spec), origin))
+    defined = definitions.define(definitions.from_text(resource.with_spec(spec), origin), crds=crds)
     return defined if isinstance(defined, Definition) else None
 
 

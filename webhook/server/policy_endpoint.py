@@ -61,7 +61,7 @@ class PolicyEndpoint:
     def _judge(self, kind: str, request: _Request) -> Callable[[], edits.Verdict]:
         new, old = request.object, request.old_object
         if new is not None and kind == "ConfigMap":
-            return functools.partial(edits.of_config_map, new, old, self._release)
+            return functools.partial(edits.of_config_map, new, old, self._release, self._source.crds or {})
         if new is not None and kind in definitions.KINDS:
             return functools.partial(edits.of_resource, new, old, self._source.existing())
         return edits.Verdict

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from webhook.policy import definitions, edits
+from webhook.policy.crd_fields import NO_CRDS, Crds
 from webhook.policy.definitions import Definition
 from webhook.policy.loader import Files
 from webhook.policy.model import PolicySet
@@ -14,6 +15,8 @@ class PolicySource(Protocol):
     """None until it is complete."""
     listeners: list[Callable[[], None]]
     """Called when `current` is replaced."""
+    crds: Crds | None
+    """KubeRay's, which say what fields a policy may set. None until they are known."""
 
     def use_files(self, files: Files) -> None:
         """Take the policy files as they now are, whether they are broken or not."""
@@ -27,6 +30,7 @@ class FilesOnly:
     def __init__(self) -> None:
         self.current: PolicySet | None = None
         self.listeners: list[Callable[[], None]] = []
+        self.crds: Crds | None = NO_CRDS
         self._definitions: list[Definition] = []
 
     def use_files(self, files: Files) -> None:

@@ -12,6 +12,7 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from webhook.policy import loader
+from webhook.policy.crd_fields import NO_CRDS, Crds
 from webhook.policy.loader import Files
 from webhook.policy.model import Problem
 from webhook.server.policy_source import PolicySource
@@ -37,6 +38,11 @@ class PolicyReloader:
         source.listeners.append(self._log_loaded)
 
     async def follow(self, report: Callable[[str, str], Awaitable[None]]) -> None:
+        while (crds := self._source.crds) is None:
+            await asyncio.sleep(QUIET_SECONDS / 4)
+        # The first reading knew no CRD, which can only matter if it found a problem.
+        if self.files.problems and crds:
+            self.files = await asyncio.to_thread(loader.read_places, [self._directory], crds=crds)
         if self.files.empty:
             log.warning("some files hold no policy", extra={"files": self.files.empty})
         await self._use(self.files, report)
@@ -45,13 +51,14 @@ class PolicyReloader:
             await asyncio.sleep(pause)
             await self._report_misnamed(report)
             states = await asyncio.to_thread(self._file_states)
-            if states == self._seen:
+            if states == self._seen and crds == self._source.crds:
                 pause = min(2 * pause, POLL_SECONDS)
                 continue
             pause = QUIET_SECONDS / 4  # Changes come in bursts.
             await asyncio.sleep(QUIET_SECONDS)
-            if (files := await asyncio.to_thread(self._load, states)) is not None:
-                self._seen = states
+            latest = self._source.crds or NO_CRDS
+            if (files := await asyncio.to_thread(self._load, states, latest)) is not None:
+                self._seen, crds = states, latest
                 self._reloads += not files.problems
                 await self._use(files, report)
 
@@ -76,10 +83,10 @@ class PolicyReloader:
             log.warning("some policy files are not read", extra={"problems": new[:100]})
             await report("PolicyFileNotRead", "\n".join(new))
 
-    def _load(self, states: _FileStates) -> Files | None:
+    def _load(self, states: _FileStates, crds: Crds) -> Files | None:
         """Read the files, or return None if they have changed again since `states`."""
         try:
-            files = loader.read_places([self._directory])
+            files = loader.read_places([self._directory], crds=crds)
         except Exception as error:
             log.exception("could not load the policies")
             files = loader.read({}).with_problems([Problem(str(self._directory), 0, "", repr(error))])

@@ -4,10 +4,12 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import msgspec
+
 from webhook.documents import paths, reader
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document, ReadError
-from webhook.policy import shapes, validation
+from webhook.policy import crd_fields, shapes, validation
 from webhook.workloads.namespaces import Snapshot, is_fact
 
 STANDARD_INPUT = "-"
@@ -56,6 +58,27 @@ def documents(places: Iterable[str | Path], *, recursive: bool = False) -> Itera
 def namespaces(file: str | Path | None) -> Snapshot:
     """Read a `--namespaces` file: Namespaces, and any LimitRanges, PriorityClasses and RuntimeClasses."""
     return Snapshot.of(facts_in(file))
+
+
+def crds(places: Iterable[str | Path]) -> crd_fields.Crds:
+    """Read KubeRay's CRDs from files or directories, each of which must hold at least one."""
+    found: dict[str, crd_fields.Schema] = {}
+    for place in places:
+        definitions = (
+            each for each in manifests([place]) if each.value["kind"] == "CustomResourceDefinition"
+        )
+        if not (own := {kind: schema for each in definitions for kind, schema in _crd(each).items()}):
+            export = f"kubectl get crd {crd_fields.NAMES['RayCluster']} -o yaml"
+            raise ReadError(str(place), 1, f"holds none of KubeRay's CRDs; make one with: {export}")
+        found |= own
+    return found
+
+
+def _crd(document: Document) -> crd_fields.Crds:
+    try:
+        return crd_fields.read(msgspec.json.encode(document.value))
+    except msgspec.ValidationError as error:
+        raise ReadError(document.file, document.line(), f"is not a valid CRD: {error}") from None
 
 
 def facts_in(file: str | Path | None) -> list[Json]:
