@@ -43,6 +43,8 @@ def write_chart(output: Path, image: str) -> None:
 
 
 def write_manifests(output: Path, image: str) -> None:
+    # The CRDs have a file of their own, so that `kubectl delete -f install.yaml` deletes no policy.
+    shutil.copyfile(project.CHART / "files" / "crds.yaml", output / "crds.yaml")
     file = shutil.copyfile(programs.ROOT / "manifests" / "install.yaml", output / "install.yaml")
     _replace(file, f'image: "raypolicy:{project.version()}"', f'image: "{image}:{project.version()}"')
 

@@ -62,7 +62,6 @@ def _render(plane: controlplane.ControlPlane, port: int, metrics_port: int) -> l
         "raypolicy",
         project.CHART,
         f"--namespace={webhooks.NAMESPACE}",
-        "--include-crds",
         "--values=-",
     ]
     rendered = plane.run("helm", "template", *arguments, stdin=values).stdout

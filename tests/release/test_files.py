@@ -13,7 +13,7 @@ from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
 from release import files, project
-from testbed import crds, programs, webhooks
+from testbed import api, crds, programs, webhooks
 
 IMAGE = "registry.example.com:5000/platform/raypolicy"
 VERSION = project.version()
@@ -33,6 +33,7 @@ def dist(program, tmp_path_factory):
 def test_every_file_has_its_checksum(dist):
     sums = dict(reversed(line.split("  ")) for line in (dist / "SHA256SUMS").read_text().splitlines())
     names = [
+        "crds.yaml",
         "install.yaml",
         *(f"raypolicy-{VERSION}{end}" for end in ("-py3-none-any.whl", ".cdx.json", ".tgz")),
     ]
@@ -48,11 +49,12 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(dist):
 
 
 def test_the_chart_and_the_manifests_install_the_same_objects_with_the_named_image(dist, program):
-    command = [program("helm"), "template", "raypolicy", dist / f"raypolicy-{VERSION}.tgz", "--include-crds"]
+    command = [program("helm"), "template", "raypolicy", dist / f"raypolicy-{VERSION}.tgz"]
     flags = [f"--namespace={webhooks.NAMESPACE}", "--set=createNamespace=true"]
     rendered = subprocess.run([*command, *flags], check=True, capture_output=True).stdout
-    plain = crds.read(dist / "install.yaml")
-    assert [each for each in yaml.safe_load_all(rendered) if each] == plain
+    plain = crds.read(dist / "crds.yaml") + crds.read(dist / "install.yaml")
+    from_chart = filter(None, yaml.load_all(rendered, yaml.CSafeLoader))
+    assert sorted(from_chart, key=api.path_of) == sorted(plain, key=api.path_of)
     deployment = next(each for each in plain if each["kind"] == "Deployment")
     assert deployment["spec"]["template"]["spec"]["containers"][0]["image"] == f"{IMAGE}:{VERSION}"
 
