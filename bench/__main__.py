@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from bench import cel_cost, commands, connected, costs, versus
+from bench import cel_cost, commands, connected, costs, ray_pods, versus
 
-PARTS = ("opa", "cel", "costs", "connected", "commands")
+PARTS = ("opa", "cel", "costs", "connected", "pods", "commands")
 
 
 @click.command(help=f"Run the benchmarks: any of {', '.join(PARTS)}, or all. The default is opa.")
@@ -24,6 +24,8 @@ def main(parts: tuple[str, ...], seconds: float, requests: int, chart: Path | No
         costs.run(seconds)
     if "connected" in chosen:
         connected.run(seconds, requests)
+    if "pods" in chosen:
+        ray_pods.run()
     if "commands" in chosen:
         commands.run()
 

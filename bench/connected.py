@@ -52,8 +52,8 @@ def run(seconds: float, requests: int) -> None:
 
 
 @contextlib.contextmanager
-def _creator(plane: ControlPlane) -> Iterator[Callable[[Json], float]]:
-    """Give a function that times one dry-run create, on a connection that stays open."""
+def creator(plane: ControlPlane, *, dry_run: bool = True) -> Iterator[Callable[[Json], float]]:
+    """Give a function that times one create, on a connection that stays open."""
     config = yaml.safe_load(plane.kubeconfig.read_text())
     tls = ssl.create_default_context(cafile=config["clusters"][0]["cluster"]["certificate-authority"])
     headers = {
@@ -64,7 +64,7 @@ def _creator(plane: ControlPlane) -> Iterator[Callable[[Json], float]]:
 
     def create(document: Json) -> float:
         body, started = json.dumps(document).encode(), time.perf_counter()
-        link.request("POST", api.collection_of(document) + "?dryRun=All", body, headers)
+        link.request("POST", api.collection_of(document) + ("?dryRun=All" if dry_run else ""), body, headers)
         answer = link.getresponse()
         text, elapsed = answer.read(), time.perf_counter() - started
         if answer.status != 201:
@@ -78,7 +78,7 @@ def _creator(plane: ControlPlane) -> Iterator[Callable[[Json], float]]:
 def _creates(plane: ControlPlane, seconds: float) -> Iterator[_Row]:
     plane.namespace("team-0")
     plane.namespace("plain", opted_in=False)
-    with servers.raypolicy(servers.POLICIES / "common.yaml") as ours, _creator(plane) as create:
+    with servers.raypolicy(servers.POLICIES / "common.yaml") as ours, creator(plane) as create:
         for name, document in (("small", inputs.cluster()), ("50 groups", inputs.cluster(50, 17))):
             plain = document | {"metadata": document["metadata"] | {"namespace": "plain"}}
             with _canned(ours, inputs.review(document)) as canned:

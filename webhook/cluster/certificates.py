@@ -39,15 +39,24 @@ class ResourceNames:
     configuration: str
 
 
+async def find_validating(connection: client.Client, name: str) -> Json | None:
+    """Read the validating configuration. An install that has none, as after a rollback, has no right to."""
+    try:
+        return await connection.find(client.path(VALIDATING_CONFIGURATIONS, name=name))
+    except client.ApiError as error:
+        if error.status == 403:
+            return None
+        raise
+
+
 class CertificateRotator:
     def __init__(self, connection: client.Client, names: ResourceNames) -> None:
         self.problem = ""
         self._client = connection
         self._names = names
         self._secret_path = client.path(SECRETS, connection.namespace, names.secret)
-        self._configuration_paths = [
-            client.path(api, name=names.configuration) for api in (CONFIGURATIONS, VALIDATING_CONFIGURATIONS)
-        ]
+        self._mutating_path = client.path(CONFIGURATIONS, name=names.configuration)
+        self._validating_path = client.path(VALIDATING_CONFIGURATIONS, name=names.configuration)
         self._hosts = [f"{names.service}.{connection.namespace}.svc"]
         self._serving: rotation.Keyring | None = None
         self._trusted_since: dict[x509.Certificate, float] = {}
@@ -69,8 +78,9 @@ class CertificateRotator:
 
     async def _step(self, issued: Callable[[keypairs.KeyPair], None]) -> None:
         # In this order, a bundle from an older Secret can never overwrite one from a newer.
-        configurations = {path: await self._client.find(path) for path in self._configuration_paths}
-        configuration = configurations[self._configuration_paths[0]]
+        configuration = await self._client.find(self._mutating_path)
+        validating = await find_validating(self._client, self._names.configuration)
+        configurations = {self._mutating_path: configuration, self._validating_path: validating}
         secret = await self._client.find(self._secret_path)
         now = datetime.now(UTC)
         keyring = await self._reconcile_secret(secret, configuration, now)

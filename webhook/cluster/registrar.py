@@ -7,6 +7,7 @@ take effect together.
 """
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Iterator
 
@@ -27,6 +28,9 @@ SETTLE_SECONDS = 0.2
 """How long the API servers get to learn of a write. It also spaces writes out: each has them compile CEL."""
 
 RETRY_SECONDS = 1.0
+
+RESYNC_SECONDS = 5.0
+"""A rollback takes away our right to watch, and we still have to undo our hooks before we are stopped."""
 
 
 class RegistrationError(Exception):
@@ -71,7 +75,8 @@ class Registrar:
                 group.create_task(validating.run())
                 self._wake()
                 while True:
-                    await self._outdated.wait()
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(self._outdated.wait(), RESYNC_SECONDS)
                     self._outdated.clear()
                     if self._policies is not None:
                         await self._step(self._policies, report)
@@ -83,7 +88,7 @@ class Registrar:
         self._outdated.set()
 
     async def _step(self, policies: PolicySet, report: Callable[[str, str], Awaitable[None]]) -> None:
-        problem, failing = "", False
+        before, failing = (self._covered, self._switched_on), False
         try:
             problem = await self._register(policies)
         except RegistrationError as error:
@@ -97,8 +102,9 @@ class Registrar:
         is_new = problem != self.problem
         self.problem, self._failing = problem, failing
         self._current = not problem and not self._outdated.is_set()
-        for listener in self.listeners:
-            listener()
+        if is_new or (self._covered, self._switched_on) != before:
+            for listener in self.listeners:
+                listener()
         if failing and is_new:
             log.error("the registration does not follow the policies", extra={"error": problem})
             await report("RegistrationFailed", problem)
@@ -109,27 +115,26 @@ class Registrar:
         """Bring both configurations up to date. Return why no hooks are generated, if that is by choice."""
         mutating = await self._client.find(client.path(MUTATING, name=self._name))
         self._switched_on = mutating is not None
-        validating = await self._client.find(client.path(VALIDATING, name=self._name))
-        shipped = hooks.as_shipped((mutating or {}).get("webhooks") or [])
-        others = hooks.as_shipped((validating or {}).get("webhooks") or [])
-
         if mutating is None or not _follows_policies(mutating):
             # We are switched off, or a rollback has brought back a registration without generated hooks.
             self._covered = frozenset()
-            await self._write(MUTATING, mutating, shipped)
-            await self._write(VALIDATING, validating, others)
+            await self._restore(MUTATING, mutating)
+            await self._restore(VALIDATING, await certificates.find_validating(self._client, self._name))
             if mutating is None:
                 return f"raypolicy is switched off: there is no MutatingWebhookConfiguration {self._name}"
             return f"MutatingWebhookConfiguration {self._name} lacks the annotation {hooks.FOLLOW_POLICIES}"
-        for name in {hooks.CLUSTERS_HOOK, hooks.PODS_HOOK} - {hook["name"] for hook in shipped}:
-            raise RegistrationError(f"MutatingWebhookConfiguration {self._name} has no hook {name}")
+        shipped = _shipped(mutating)
+        if missing := sorted({hooks.CLUSTERS_HOOK, hooks.PODS_HOOK} - _by_name(shipped).keys()):
+            raise RegistrationError(f"MutatingWebhookConfiguration {self._name} has no hook {missing[0]}")
 
         if self._needs is None or self._needs[0] is not policies:
             self._needs = policies, hooks.needs(policies.policies)
         needs = self._needs[1]
+        written = await self._write(MUTATING, mutating, hooks.mutating(mutating["webhooks"], needs))
         checks = hooks.validating(shipped, needs)
-        written = await self._write(MUTATING, mutating, hooks.mutating(shipped, needs))
-        written |= await self._write(VALIDATING, validating, [*others, *checks], owner=mutating)
+        validating = await self._client.find(client.path(VALIDATING, name=self._name))
+        if validating is not None:
+            written |= await self._write(VALIDATING, validating, [*_shipped(validating), *checks], mutating)
         if checks and validating is None:
             raise RegistrationError(
                 f"require and warn do nothing without the ValidatingWebhookConfiguration {self._name}; "
@@ -140,15 +145,15 @@ class Registrar:
         self._covered = frozenset(policies.policies)
         return ""
 
-    async def _write(
-        self, api: str, stored: Json | None, wanted: list[Json], owner: Json | None = None
-    ) -> bool:
+    async def _restore(self, api: str, stored: Json | None) -> None:
+        if stored is not None:
+            await self._write(api, stored, _shipped(stored))
+
+    async def _write(self, api: str, stored: Json, wanted: list[Json], owner: Json | None = None) -> bool:
         """Give a configuration these hooks, and return whether that changed it.
 
         With an owner, deleting the mutating configuration switches everything off, even while we are down.
         """
-        if stored is None:
-            return False
         metadata = stored["metadata"]
         if owner is not None:
             reference = {key: owner[key] for key in ("apiVersion", "kind")}
@@ -173,6 +178,10 @@ class Registrar:
             "1 while the leader cannot write the registration.",
             self._failing,
         )
+
+
+def _shipped(configuration: Json) -> list[Json]:
+    return hooks.as_shipped(configuration.get("webhooks") or [])
 
 
 def _follows_policies(configuration: Json) -> bool:

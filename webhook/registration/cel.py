@@ -21,7 +21,7 @@ _GLOB = re.compile(r"[a-z0-9*?-]*")
 
 
 def literal(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"))
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
 def all_of(tests: Iterable[str]) -> str:

@@ -1,9 +1,10 @@
 """The Ray pods that need us although no Pod policy concerns them. `gangs` is what then edits them.
 
-These go by the keys on the pod and not by today's policies, since a cluster keeps its scheduler for life.
+They are told by their own keys and not by a policy's `match`, since a cluster keeps its scheduler for life.
 """
 
 from webhook.documents import paths
+from webhook.policy.model import Policy
 from webhook.registration import cel
 from webhook.schedulers import registry
 from webhook.schedulers.contract import GANG_NAME, GANG_PREFIX, Scheduler
@@ -12,6 +13,7 @@ from webhook.workloads import pods
 NODE_TYPE = "ray.io/node-type"
 
 RAY_PODS = {"matchExpressions": [{"key": pods.CLUSTER_LABEL, "operator": "Exists"}]}
+CLEANUPS = {"matchLabels": {NODE_TYPE: "redis-cleanup"}}
 HEADS = {"matchLabels": {NODE_TYPE: "head"}}
 
 
@@ -46,8 +48,17 @@ _MUST_BE_RELEASED = cel.any_of(
     ]
 )
 
-WORKERS_AND_CLEANUPS = (
-    f"({_is('redis-cleanup')} ? {_MUST_BE_RELEASED} : {cel.negated(_is('head'))} && {MUST_BE_TOLD})"
-)
+CLEANUP_IN_GANG = cel.all_of([_is("redis-cleanup"), _MUST_BE_RELEASED])
+
+WORKER_TO_BE_TOLD = cel.all_of([cel.negated(_is("head")), MUST_BE_TOLD])
 """Heads have a hook of their own, which fails closed. KubeRay makes no worker until the head exists, so a new
 gang waits for us, while the workers of a running one are still replaced."""
+
+
+def makes_gangs_to_tell(policy: Policy) -> bool:
+    """Whether a policy could give a cluster a scheduler whose pods have to be told their gang."""
+    named = (
+        body.scheduler["name"].value for body in (policy.defaults, policy.enforce) if "name" in body.scheduler
+    )
+    others = [each.name for each in _SCHEDULERS if not each.description]
+    return policy.kind == "RayCluster" and any(name not in others for name in named)

@@ -5,7 +5,8 @@ and timeouts. Every generated hook starts as a copy of one of them.
 """
 
 import urllib.parse
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from webhook.documents.paths import Json
@@ -51,19 +52,30 @@ class Needs:
     warned_pods: list[Packed]
     required_workloads: list[Packed]
     warned_workloads: list[Packed]
+    gang_workers: bool
 
 
 def needs_hook(policy: Policy) -> bool:
     """Whether the policy does nothing, or not everything, until a hook has been generated for it."""
-    return policy.kind == "Pod" or bool(policy.require or policy.warn)
+    return (
+        policy.kind == "Pod" or bool(policy.require or policy.warn) or gang_pods.makes_gangs_to_tell(policy)
+    )
 
 
-def needs(policies: Iterable[Policy]) -> Needs:
-    found: dict[str, list[Scope]] = {purpose: [] for purpose in Needs.__slots__}
-    for policy in filter(needs_hook, policies):
+def needs(policies: Sequence[Policy]) -> Needs:
+    found: dict[str, list[Scope]] = defaultdict(list)
+    for policy in policies:
         for purpose, scope in _pod_scopes(policy) if policy.kind == "Pod" else _workload_scopes(policy):
             found[purpose].append(scope)
-    return Needs(**{purpose: packing.pack(each) for purpose, each in found.items()})
+    return Needs(
+        default_pods=packing.pack(found["default_pods"]),
+        enforced_pods=packing.pack(found["enforced_pods"]),
+        required_pods=packing.pack(found["required_pods"]),
+        warned_pods=packing.pack(found["warned_pods"]),
+        required_workloads=packing.pack(found["required_workloads"]),
+        warned_workloads=packing.pack(found["warned_workloads"]),
+        gang_workers=any(map(gang_pods.makes_gangs_to_tell, policies)),
+    )
 
 
 def _pod_scopes(policy: Policy) -> Iterator[tuple[str, Scope]]:
@@ -87,13 +99,16 @@ def _pod_scopes(policy: Policy) -> Iterator[tuple[str, Scope]]:
 
 
 def _workload_scopes(policy: Policy) -> Iterator[tuple[str, Scope]]:
+    if not (policy.require or policy.warn):
+        return
     kinds = _CARRIERS.get(policy.kind)
     scope = scopes.of(policy, f"request.kind.kind in {cel.literal(kinds)}" if kinds else cel.TRUE)
     yield "required_workloads" if policy.require and not policy.audit else "warned_workloads", scope
 
 
-def mutating(shipped: list[Json], wanted: Needs) -> list[Json]:
-    """Return the hooks of the mutating configuration, given those that it has without ours."""
+def mutating(stored: list[Json], wanted: Needs) -> list[Json]:
+    """Return the hooks that the mutating configuration should have, given those that it has."""
+    shipped = as_shipped(stored)
     clusters_hook, pods_hook = _templates(shipped)
     closed = pods_hook | {"failurePolicy": _closed_policy(clusters_hook, pods_hook)}
 
@@ -101,12 +116,17 @@ def mutating(shipped: list[Json], wanted: Needs) -> list[Json]:
         called = cel.any_of([gangs, _for_owner(cel.with_claimed_owner, hook.test)])
         return _unless_called_anyway(called, hook, wanted.enforced_pods, cel.with_believed_owner)
 
-    # The chart's own hook for pods serves for the policies that have no namespace selector.
+    # Evaluating any CEL adds several percent to a pod's creation, so workers are looked at only once a
+    # policy makes gangs that need it. That is never undone, since the gangs outlive the policy.
+    conditions = (each["expression"] for hook in stored for each in hook.get("matchConditions") or ())
+    workers = wanted.gang_workers or any(gang_pods.WORKER_TO_BE_TOLD in each for each in conditions)
+    gangs = cel.any_of([gang_pods.CLEANUP_IN_GANG, gang_pods.WORKER_TO_BE_TOLD if workers else cel.FALSE])
+
+    # The chart's own hook for pods serves for those, and for the policies that have no namespace selector.
     everywhere = next((each for each in wanted.default_pods if not each.namespaces), None)
-    test = default_test(everywhere or Packed(frozenset(), cel.FALSE), gang_pods.WORKERS_AND_CLEANUPS)
-    narrowed = _with_condition(pods_hook, test) | (
-        {} if everywhere else {"objectSelector": gang_pods.RAY_PODS}
-    )
+    narrowed = _with_condition(pods_hook, default_test(everywhere or Packed(frozenset(), cel.FALSE), gangs))
+    if everywhere is None and not pods_hook.get("objectSelector"):
+        narrowed["objectSelector"] = gang_pods.RAY_PODS if workers else gang_pods.CLEANUPS
 
     defaults = [Packed(h.namespaces, default_test(h, cel.FALSE)) for h in wanted.default_pods if h.namespaces]
     enforced = [
@@ -159,7 +179,7 @@ def as_shipped(hooks: list[Json]) -> list[Json]:
             hook = {key: value for key, value in hook.items() if key != "matchConditions"}
             if others := [condition for condition in conditions if condition["name"] != CONDITION]:
                 hook["matchConditions"] = others
-            if hook.get("objectSelector") == gang_pods.RAY_PODS:
+            if hook.get("objectSelector") in (gang_pods.RAY_PODS, gang_pods.CLEANUPS):
                 hook["objectSelector"] = {}
         kept.append(hook)
     return kept
