@@ -42,15 +42,15 @@ def limit_of(path: Path) -> Path | None:
 
 def demand(setting: Setting, scope: Scope) -> Any:
     """Return what a setting asks for in this scope. Raises Unresolved."""
-    return substitution.resolved(_operand(setting), scope)
+    return substitution.resolved(operand(setting), scope)
 
 
 def varies(setting: Setting) -> bool:
-    operand = _operand(setting)
-    return isinstance(operand, substitution.Template) and operand.follows_author
+    value = operand(setting)
+    return isinstance(value, substitution.Template) and value.follows_author
 
 
-def _operand(setting: Setting) -> Any:
+def operand(setting: Setting) -> Any:
     value = setting.value
     return value.limit if isinstance(value, Bound) else value.value if isinstance(value, Override) else value
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from webhook.documents import paths
-from webhook.engine import advising, evaluating, finishing, records, scopes, wishes
+from webhook.engine import adjusting, advising, evaluating, finishing, records, scopes, wishes
 from webhook.engine.catalogs import Catalog
 from webhook.engine.facts import Environment
 from webhook.engine.outcomes import Outcome
@@ -12,6 +12,7 @@ from webhook.engine.scopes import Note, Scope
 from webhook.engine.stacks import Planner
 from webhook.policy import grammar
 from webhook.policy.model import PolicySet, Setting
+from webhook.policy.substitution import Template
 
 _WOULD = {"denied": "would deny the request: ", "guarded": "would be left out: ", "warned": ""}
 
@@ -34,6 +35,8 @@ class Runner:
                 run.notes += _audit_notes(run, evaluating.evaluate(job, shelf, self._planner, auditing=True))
             except evaluating.TooLarge as error:
                 outcome.advice.append(f"the policies in Audit mode were not evaluated, because {error}")
+        if not paths.get(job.object, ("metadata", "name")) and not _uses_name(run):
+            run.scopes[0].context.name = ""
         outcome.include(run)
         text = finishing.record(run)
         if text is not None and len(text) > records.LONGEST:
@@ -41,6 +44,12 @@ class Runner:
         if job.kind == "RayCluster":
             outcome.advice += advising.advice(run)
         return run, text
+
+
+def _uses_name(run: Run) -> bool:
+    values = (adjusting.operand(write.setting) for scope in run.scopes for write in scope.writes)
+    sources = (each.source for value in values if isinstance(value, Template) for each in value.references)
+    return not {"name", "applicationId"}.isdisjoint(sources)
 
 
 def _audit_notes(real: Run, audit: Run) -> list[Note]:
