@@ -17,7 +17,7 @@ from bench import load
 from bench.load import Target
 from testbed import processes, programs
 from testbed.api import Json
-from webhook.engine import records
+from webhook import records
 
 POLICIES = Path(__file__).parent / "policies"
 CORES = sorted(os.sched_getaffinity(0))

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 import jsonpatch
 import yaml
 
-from webhook.engine.deciding import Engine
-from webhook.engine.facts import Environment, Request
-from webhook.engine.outcomes import Outcome
+from webhook.engine import Engine, Environment, Outcome, Request
 from webhook.policy import loader
 from webhook.workloads.namespaces import Namespace
 
@@ -181,7 +179,7 @@ def admit(using, document, old=None, *, labels=None, annotations=None, namespace
     document = defaulted(document)
     before = copy.deepcopy((document, old))
     where = Namespace(namespace, labels or {}, annotations or {})
-    outcome = using.decide(Request(document, where, old, **{"uid": "uid-1"} | request))
+    outcome = using.trace(Request(document, where, old, **{"uid": "uid-1"} | request))
     assert (document, old) == before
     return Admitted(defaulted(jsonpatch.apply_patch(document, outcome.patch)), outcome)
 

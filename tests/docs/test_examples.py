@@ -11,8 +11,7 @@ from testbed import processes
 from webhook.audit import auditor, fields
 from webhook.cli.main import main
 from webhook.documents import reader
-from webhook.engine.deciding import Engine
-from webhook.engine.facts import Environment
+from webhook.engine import Engine, Environment
 from webhook.policy import json_schema, loader
 from webhook.tools import inputs, offline
 from webhook.workloads import clusters, parents

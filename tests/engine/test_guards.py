@@ -18,7 +18,7 @@ from tests.builders import (
     service,
     stored,
 )
-from webhook.engine import guards
+from webhook.engine.guards.table import GUARDS
 
 V2 = "autoscalerOptions: {version: v2}"
 V2_ON = group(None, ray="env: [{name: RAY_enable_autoscaler_v2, value: '1'}]")
@@ -237,7 +237,7 @@ def run(kind, body, document, section=None):
 
 
 def reasons(result):
-    return {note.reason for _, note in result.outcome.notes if note.action in ("guarded", "denied")}
+    return {each.reason for each in result.outcome.findings if each.action in ("guarded", "denied")}
 
 
 @pytest.mark.parametrize(
@@ -247,7 +247,7 @@ def test_a_guard_trips_and_its_neighbour_does_not(kind, reason, body, breaks, ne
     assert any(reason in each for each in reasons(run(kind, body, breaks)))
     fine = run(kind, neighbour, breaks) if isinstance(neighbour, str) else run(kind, body, neighbour)
     assert reasons(fine) == set()
-    assert any(decision.action in ("set", "overridden") for decision in fine.outcome.decisions())
+    assert any(decision.action in ("set", "overridden") for decision in fine.outcome.decisions)
 
 
 def updated(body, old, change="metadata: {annotations: {raypolicy.io/refresh: now}}"):
@@ -282,7 +282,7 @@ def test_kueue_is_left_out_until_it_is_installed():
 def test_no_guard_lacks_a_case():
     tripped = {reason for kind, _, body, breaks, _ in CASES for reason in reasons(run(kind, body, breaks))}
     tripped |= {reason for _, body, breaks, _ in UPDATES for reason in reasons(updated(body, breaks))}
-    untripped = {guard.reason.partition(":")[0] for guard in guards.GUARDS if guard.reason not in tripped}
+    untripped = {guard.reason.partition(":")[0] for guard in GUARDS if guard.reason not in tripped}
     # The first has the test above, and the second one among the tests of refresh.
     assert untripped == {"Kueue is not installed", "a container mounts this volume"}
 

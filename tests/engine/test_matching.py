@@ -17,7 +17,7 @@ from tests.builders import (
     stored,
     worker,
 )
-from webhook.engine.facts import Request
+from webhook.engine import Request
 from webhook.workloads.namespaces import Namespace
 
 MARK = {"metadata": {"labels": {"marked": "yes"}}}
@@ -252,7 +252,7 @@ class TestAuditMode:
         assert result.warnings == [
             "policy p: in Audit mode, would set spec.workerGroupSpecs[workers].maxReplicas to 4 (was 9)"
         ]
-        assert result.outcome.tallies() == (("p", "audit"),)
+        assert result.outcome.results == (("p", "audit"),)
 
     def test_it_reports_a_denial_without_denying(self):
         using = engine(policy("enforce: {groups: [{maxReplicas: 4}]}", mode="Audit"))

@@ -22,7 +22,7 @@ from tests.builders import (
     stored,
     worker,
 )
-from webhook.engine import gangs
+from webhook import gangs
 
 VOLCANO_GROUP, VOLCANO_QUEUE = "scheduling.k8s.io/group-name", "volcano.sh/queue-name"
 KUEUE_QUEUE, ELASTIC = "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/elastic-job"

@@ -23,8 +23,8 @@ from tests.builders import (
     stored,
     worker,
 )
-from webhook.engine import records
-from webhook.engine.facts import KUEUE_USER, Request
+from webhook import records
+from webhook.engine import KUEUE_USER, Request
 from webhook.workloads.namespaces import Namespace
 
 REFRESH = "metadata: {annotations: {raypolicy.io/refresh: now}}"

@@ -6,8 +6,7 @@ import msgspec
 
 from webhook.admission import responses, reviews
 from webhook.documents.paths import Json
-from webhook.engine.deciding import Engine
-from webhook.engine.facts import Request
+from webhook.engine import Engine, Request
 from webhook.workloads.namespaces import Namespace
 
 _UNREAD = (
@@ -42,11 +41,11 @@ def answer(
             Request(document, namespace, old, review.uid, user, cluster, review.attributes, older)
         )
         if outcome.denial:
-            return Answer(responses.denied(review.uid, outcome.denial), "denied", outcome.tallies())
-        if outcome.notes or outcome.advice:
+            return Answer(responses.denied(review.uid, outcome.denial), "denied", outcome.results)
+        if outcome.findings:
             body = responses.allowed(review.uid, outcome.operations, outcome.warnings, outcome.audited)
         else:
             body = responses.allowed(review.uid, outcome.operations)
     except RecursionError:
         return Answer(responses.denied(review.uid, reviews.TOO_DEEP, code=413), "denied")
-    return Answer(body, "patched" if outcome.operations else "unchanged", outcome.tallies())
+    return Answer(body, "patched" if outcome.operations else "unchanged", outcome.results)

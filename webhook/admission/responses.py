@@ -35,7 +35,9 @@ class _Envelope(msgspec.Struct, rename="camel", gc=False):
 _encode = msgspec.json.Encoder().encode
 
 
-def allowed(uid: str, patch: list[Json], warnings: Sequence[str] = (), audited: Sequence[str] = ()) -> bytes:
+def allowed(
+    uid: str, patch: Sequence[Json], warnings: Sequence[str] = (), audited: Sequence[str] = ()
+) -> bytes:
     response = _Response(uid, True, _encode(patch), "JSONPatch") if patch else _Response(uid, True)
     if warnings:
         response.warnings = _fitted(warnings)

@@ -5,10 +5,10 @@ from typing import Any, Literal, TypedDict
 
 import msgspec
 
+from webhook import gangs
 from webhook.admission import responses
 from webhook.documents import names
 from webhook.documents.paths import Json
-from webhook.engine import gangs
 from webhook.workloads import api_versions
 
 MAX_BODY = 8 * 1024 * 1024

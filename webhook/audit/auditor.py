@@ -3,16 +3,14 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
+from webhook import records
 from webhook.audit import changes, fields, pod_lag, recorded
 from webhook.audit.findings import Finding, Result, State
 from webhook.audit.pod_lag import Lag
 from webhook.audit.recorded import RecordedValue
 from webhook.documents import patches, paths
 from webhook.documents.paths import Json
-from webhook.engine import records
-from webhook.engine.deciding import Engine
-from webhook.engine.facts import Request
-from webhook.engine.outcomes import Outcome
+from webhook.engine import Engine, Outcome, Request
 from webhook.workloads import clusters, pods
 from webhook.workloads.namespaces import Namespace
 
@@ -46,9 +44,9 @@ def examine(
     """
     if stored["kind"] == "RayCluster":
         asked = paths.put(stored, paths.annotation(records.REFRESH), "audit")
-        outcome = engine.decide(Request(asked, namespace, stored))
+        outcome = engine.trace(Request(asked, namespace, stored))
     else:
-        asked, outcome = stored, engine.decide(Request(stored, namespace))
+        asked, outcome = stored, engine.trace(Request(stored, namespace))
     after = stored if outcome.denial else patches.apply(asked, outcome.patch)
     differences = changes.between(stored, after)
     verdicts = tuple(_verdicts(outcome))
@@ -79,10 +77,10 @@ def examine(
 
 
 def _verdicts(outcome: Outcome) -> Iterator[Result]:
-    for policy, standing in outcome.tallies():
+    for policy, standing in outcome.results:
         if standing == "denied":
             yield Result("violating", policy, outcome.denial or "")
-    for each in outcome.decisions():
+    for each in outcome.decisions:
         if each.action == "audit":
             yield Result("audit", each.policy, f"{each.field}: {each.reason or 'would be set'}")
 
@@ -112,7 +110,7 @@ def _lags(
 
 def _met_by_author(cluster: Json, outcome: Outcome) -> Iterator[RecordedValue]:
     """Yield the author's values that satisfy an `enforce`, which no record names."""
-    for each in outcome.decisions():
+    for each in outcome.decisions:
         if each.action == "kept" and each.enforced:
             with contextlib.suppress(fields.FieldError):
                 path, value = fields.lookup(cluster, each.field)

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from webhook import records
 from webhook.documents import equality, paths
 from webhook.documents.paths import Json, Path
-from webhook.engine import records
 from webhook.policy import kuberay, validation
 from webhook.policy.shapes import ANY, Shape
 
 _STEP = re.compile(r"\[([^\]]*)\]|(?:^|\.)([^.\[\]]+)")
-_RECORDS = (records.KEY, records.JOB_KEY, records.TEMPLATE_KEY)
+_RECORDS = records.KEYS
 _GROUPS = "workerGroupSpecs"
 
 

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from webhook import records
 from webhook.documents import equality, paths
 from webhook.documents.paths import Json, Path
-from webhook.engine import records
 from webhook.workloads import clusters, parents
-
-_OWN_KEYS = {"RayCluster": records.KEY, "Pod": records.KEY, "RayJob": records.JOB_KEY}
+from webhook.workloads.kinds import KINDS
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +40,7 @@ def is_unreadable(stored: Json) -> bool:
 def _records_of(stored: Json) -> dict[str, Path]:
     """Return the annotations that may hold an object's records, each with the spec that it describes."""
     kind = stored["kind"]
-    found: dict[str, Path] = {_OWN_KEYS[kind]: ("spec",)} if kind in _OWN_KEYS else {}
+    found: dict[str, Path] = {KINDS[kind].record_key: ("spec",)}
     return found | (
         {records.TEMPLATE_KEY: parents.CLUSTER_SPEC[kind]} if kind in parents.CLUSTER_SPEC else {}
     )
@@ -69,7 +68,7 @@ def _values(stored: Json, key: str, spec: Path) -> Iterator[RecordedValue]:
             entries = [entry for entry, _ in records.entries(each.entries)]
         except records.BadRecord:
             continue
-        for scope in each.scopes:
+        for scope in each.parts:
             for entry in entries:
                 path = _absolute(scope, records.path_of(entry.path), spec)
                 value = _get(stored, path)

@@ -12,7 +12,7 @@ from webhook.audit.findings import BEHIND, Finding
 from webhook.cli import findings, options, terminal
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document
-from webhook.engine.deciding import Engine
+from webhook.engine import Engine
 from webhook.policy.crd_fields import Crds
 from webhook.tools import inputs, offline
 from webhook.tools.audits import Audit

@@ -8,7 +8,7 @@ import click
 
 from webhook.cli import options, previews, terminal
 from webhook.documents.paths import Json
-from webhook.engine.outcomes import Outcome
+from webhook.engine import Outcome
 from webhook.tools import targets
 from webhook.tools.offline import Preview
 
@@ -66,7 +66,7 @@ def _of_live_objects(names: list[str], flags: previews.Flags) -> list[Json]:
 
 
 def _report(preview: Preview, outcome: Outcome) -> Json:
-    decisions = [{key: getattr(each, key) for key in _DECISION} for each in outcome.decisions()]
+    decisions = [{key: getattr(each, key) for key in _DECISION} for each in outcome.decisions]
     if preview.operation == "STORED":
         decisions = [
             each | {"action": "held"} if each["action"] == "restored" else each for each in decisions

@@ -1,11 +1,11 @@
 """`raypolicy explain KIND/NAME`: where a live object's values came from, read from its record."""
 
+from webhook import records
 from webhook.audit import recorded
 from webhook.audit.recorded import RecordedValue
 from webhook.cli import sessions
 from webhook.documents import paths
 from webhook.documents.paths import Json
-from webhook.engine import records
 from webhook.tools import live_objects
 from webhook.tools.targets import Target
 from webhook.workloads import pods

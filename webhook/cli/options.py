@@ -13,8 +13,7 @@ from click.core import ParameterSource
 from webhook.cli import terminal
 from webhook.documents import names, reader
 from webhook.documents.reader import Document
-from webhook.engine.deciding import Engine
-from webhook.engine.facts import Environment
+from webhook.engine import Engine, Environment
 from webhook.policy import crd_fields, loader
 from webhook.policy.crd_fields import NO_CRDS, Crds
 from webhook.policy.model import PolicySet

@@ -8,7 +8,7 @@ import click
 
 from webhook.cli import options, terminal
 from webhook.documents.reader import Document
-from webhook.engine.deciding import Engine
+from webhook.engine import Engine
 from webhook.policy.crd_fields import Crds
 from webhook.tools import inputs
 from webhook.tools.offline import Preview, Previewer

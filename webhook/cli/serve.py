@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import click
 import uvloop
 
-from webhook.engine import facts
+from webhook.engine import KUEUE_USER, Environment
 from webhook.pki import keypairs
 from webhook.policy import loader
 from webhook.schedulers import registry
@@ -82,7 +82,7 @@ class _Flags:
     "KubeRay runs with this --batch-scheduler, so write only its input labels.",
     type=click.Choice(registry.OPERATOR_NAMES),
 )
-@_flag("--kueue-user", "The user whose updates are left alone.", default=facts.KUEUE_USER, metavar="NAME")
+@_flag("--kueue-user", "The user whose updates are left alone.", default=KUEUE_USER, metavar="NAME")
 @_flag(
     "--log-level",
     "At debug, every review is logged.",
@@ -117,7 +117,7 @@ def serve(**given: Any) -> None:
 
 
 async def _run(flags: _Flags) -> None:
-    environment = facts.Environment(operator_scheduler=flags.operator_scheduler, kueue_user=flags.kueue_user)
+    environment = Environment(operator_scheduler=flags.operator_scheduler, kueue_user=flags.kueue_user)
     settings = lifecycle.Settings(
         flags.host, flags.port, flags.metrics_port, flags.drain_seconds, environment
     )

@@ -9,8 +9,7 @@ import click
 
 from webhook.cli import options, terminal
 from webhook.cluster import client, discovery, live_policies
-from webhook.engine.deciding import Engine
-from webhook.engine.facts import Environment
+from webhook.engine import Engine, Environment
 from webhook.policy.crd_fields import Crds
 from webhook.tools import fleet, install_checks
 

@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 
 import msgspec
 
+from webhook import gangs
 from webhook.cluster import client
 from webhook.documents import paths, quantities
 from webhook.documents.paths import Json
-from webhook.engine import gangs
 from webhook.schedulers import registry
 
 _DEFAULT_QUEUE = "default"

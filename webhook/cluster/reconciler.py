@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
+from webhook import gangs
 from webhook.cluster import client, discovery, events, podgroups
 from webhook.cluster.informers import Mirror, give_way, key_of
 from webhook.cluster.namespaces import Namespaces
 from webhook.cluster.podgroups import DesiredPodGroup, Key, PodGroupError
 from webhook.cluster.workqueue import WorkQueue
 from webhook.documents.paths import Json
-from webhook.engine import gangs
 
 log = logging.getLogger(__name__)
 

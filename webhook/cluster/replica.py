@@ -20,7 +20,7 @@ from webhook.cluster import (
     registrar,
 )
 from webhook.documents.paths import Json
-from webhook.engine.facts import Fields
+from webhook.engine import Fields
 from webhook.pki.keypairs import KeyPair
 from webhook.workloads import api_versions
 

@@ -17,6 +17,8 @@ Path = tuple[Step, ...]
 
 EMPTY: Mapping[str, Any] = {}
 
+_SHORT = 16
+
 
 def named(name: str) -> Item:
     return (("name", name),)
@@ -48,6 +50,23 @@ def find(items: list[Any], step: int | Item) -> int | None:
         else:
             return index
     return None
+
+
+def finder(items: list[Any]) -> Callable[[Any], int | None]:
+    """Return `find` for one list, for a caller with many steps to look up. A long list is indexed once."""
+    if len(items) <= _SHORT:
+        return functools.partial(find, items)
+    indexes: dict[tuple[str, ...], dict[Item, int]] = {}
+
+    def look_up(step: int | Item) -> int | None:
+        if isinstance(step, int):
+            return find(items, step)
+        identity = tuple(field for field, _ in step)
+        if identity not in indexes:
+            indexes[identity] = {item_of(item, identity): index for index, item in enumerate(items)}
+        return indexes[identity].get(step)
+
+    return look_up
 
 
 def get(document: Any, path: Path) -> Any:

@@ -7,14 +7,14 @@ from typing import Protocol
 from prometheus_client import Metric
 
 from webhook.documents.paths import Json
-from webhook.engine.facts import Fields
+from webhook.engine import Fields
 from webhook.pki.keypairs import KeyPair
 from webhook.policy.model import PolicySet
 from webhook.server.policy_source import FilesOnly, PolicySource
 from webhook.workloads.namespaces import Namespace, Snapshot
 
 Discovered = Callable[[frozenset[str] | None, Mapping[str, Fields]], None]
-"""Takes the installed APIs and the fields of Ray's CRDs, as in `facts.Environment`."""
+"""Takes the installed APIs and the fields of Ray's CRDs, as in `Environment`."""
 
 
 class ClusterAccess(Protocol):

@@ -10,7 +10,7 @@ from aiohttp import HttpVersion11, hdrs, web
 
 from webhook.admission import handler, reviews
 from webhook.documents.paths import Json
-from webhook.engine.deciding import Engine
+from webhook.engine import Engine
 from webhook.server import bodies, metrics, policy_endpoint, replies
 from webhook.server.cluster_access import ClusterAccess
 from webhook.server.replies import Reply

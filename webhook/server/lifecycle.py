@@ -13,8 +13,7 @@ from dataclasses import dataclass
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
-from webhook.engine.deciding import Engine
-from webhook.engine.facts import Environment, Fields
+from webhook.engine import Engine, Environment, Fields
 from webhook.server import https, metrics, probes, reloader, tls
 from webhook.server.cluster_access import ClusterAccess
 from webhook.server.endpoints import AdmissionEndpoint

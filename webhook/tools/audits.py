@@ -8,7 +8,7 @@ import msgspec
 from webhook.audit import auditor
 from webhook.audit.findings import Finding
 from webhook.documents.paths import Json
-from webhook.engine.deciding import Engine
+from webhook.engine import Engine
 from webhook.workloads.namespaces import Namespace
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from webhook import gangs, records
 from webhook.audit import fields, recorded
 from webhook.documents import paths
 from webhook.documents.paths import Json, Path
-from webhook.engine import gangs, records
 from webhook.schedulers import registry
 from webhook.workloads import clusters, parents
 

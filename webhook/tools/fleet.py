@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Collection
 from dataclasses import dataclass
 
+from webhook import gangs, records
 from webhook.cluster import client, discovery
 from webhook.documents.paths import Json
-from webhook.engine import gangs, records
 from webhook.tools import nodes, targets
 from webhook.workloads import namespaces, pods
 from webhook.workloads.namespaces import Namespace

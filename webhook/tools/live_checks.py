@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from webhook import records
 from webhook.cluster import client, discovery, replica_reports
 from webhook.cluster.replica_reports import ReplicaReport
 from webhook.documents.paths import Json
-from webhook.engine import records
 from webhook.tools.checks import Answer
 
 _ROLES = "rbac.authorization.k8s.io/v1/clusterroles"

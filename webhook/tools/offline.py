@@ -10,8 +10,7 @@ from typing import Literal
 from webhook.documents import patches, paths
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document, ReadError
-from webhook.engine.facts import Request
-from webhook.engine.outcomes import Outcome
+from webhook.engine import Outcome, Request
 from webhook.policy import kuberay, validation
 from webhook.tools import inputs
 from webhook.workloads.namespaces import DEFAULT_NAMESPACE, Snapshot

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from webhook import records
 from webhook.audit import changes
 from webhook.audit.changes import Change, PodEffect
 from webhook.cluster import client, discovery
 from webhook.documents.paths import Json
-from webhook.engine import records
 
 # KubeRay and Ray's autoscaler write to a busy cluster every few seconds.
 _ATTEMPTS = 5

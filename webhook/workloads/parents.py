@@ -1,8 +1,8 @@
 """RayJobs, RayServices and RayCronJobs, as the clusters that they make."""
 
 from webhook.documents import paths
-from webhook.documents.paths import Json, Path
-from webhook.workloads import clusters
+from webhook.documents.paths import EMPTY, Json, Path
+from webhook.workloads import clusters, versions
 
 CLUSTER_SPEC: dict[str, Path] = {
     "RayJob": ("spec", "rayClusterSpec"),
@@ -52,3 +52,20 @@ def cluster_of(parent: Json) -> Json | None:
     owner = {"apiVersion": "ray.io/v1", "kind": kind, "name": name, "controller": True}
     metadata = {**metadata, "labels": labels, "ownerReferences": [owner]}
     return {"apiVersion": "ray.io/v1", "kind": "RayCluster", "metadata": metadata, "spec": spec}
+
+
+def deletions(job: Json) -> set[str]:
+    """Return the deletion policies that a RayJob's spec names."""
+    strategy = job.get("deletionStrategy") or EMPTY
+    rules = (strategy.get("onSuccess"), strategy.get("onFailure"), *(strategy.get("deletionRules") or ()))
+    return {rule.get("policy") for rule in rules if rule}
+
+
+def deletes_workers(parent: Json) -> bool:
+    return "DeleteWorkers" in deletions(parent["spec"])
+
+
+def ray_version(parent: Json, head: Json | None) -> versions.Version | None:
+    """Return the Ray that a parent's cluster runs."""
+    spec = paths.get(parent, CLUSTER_SPEC[parent["kind"]]) or {}
+    return versions.ray_version(spec, spec.get("headGroupSpec"))

@@ -1,0 +1,42 @@
+"""The engine's one cache. It holds what is compiled from policies and records, and never an answer."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, TypeVarTuple
+
+_T = TypeVar("_T")
+_Arguments = TypeVarTuple("_Arguments")
+
+BUDGET = 24 * 1024 * 1024
+_ENTRY_SIZE = 2048
+
+
+class Weighed:
+    """A cached value that may be large. Others count as 2 KiB."""
+
+    size: int
+    """An estimate, from above, of the bytes that it keeps alive."""
+
+
+class Cache:
+    """Keeps two generations, each within half of the budget. What a whole generation did not use is freed."""
+
+    def __init__(self, budget: int = BUDGET) -> None:
+        self._half = budget // 2
+        self._young: dict[Any, Any] = {}
+        self._old: dict[Any, Any] = {}
+        self._size = 0
+
+    def get(self, make: Callable[[*_Arguments], _T], *arguments: *_Arguments) -> _T:
+        """Return `make(*arguments)`, which must depend on nothing else."""
+        key = (make, arguments)
+        value: _T = self._young.get(key, self)
+        if value is not self:
+            return value
+        value = self._old.pop(key) if key in self._old else make(*arguments)
+        size = _ENTRY_SIZE + (value.size if isinstance(value, Weighed) else 0)
+        if size <= self._half:
+            if self._size + size > self._half:
+                self._young, self._old, self._size = {}, self._young, 0
+            self._young[key] = value
+            self._size += size
+        return value

@@ -1,0 +1,207 @@
+"""Runs the guards on a merged object, and says what has to be left out, kept or denied."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from webhook.documents import paths
+from webhook.documents.paths import Json, Path
+from webhook.engine import messages, model, parts
+from webhook.engine.guards.index import CONTAINER_SLOT, PART_SLOT, Check, Checks, View
+from webhook.engine.guards.rules import HEAD, SOME_CONTAINER, Facts, Field, Guard
+from webhook.engine.merge.plan import FieldSet, Merged
+from webhook.engine.model import Ban, Finding, Part, Remembered, Rule, Target
+from webhook.policy.model import Rank
+from webhook.schedulers import kueue
+from webhook.workloads import versions
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    """The object has to be merged again if there are bans, or values to keep."""
+
+    bans: Sequence[Ban] = ()
+    findings: Sequence[Finding] = ()
+    kept: tuple[int, Sequence[Remembered]] | None = None
+    """The index of a part, and withdrawn values that its author's own cannot do without."""
+
+
+class _Fault(msgspec.Struct, frozen=True):
+    check: Check
+    part: int
+    """The index of the part that it fails for."""
+    container: Path
+
+
+_SOUND = Verdict()
+
+
+def check(target: Target, object_parts: list[Part], merged: list[Merged]) -> Verdict:
+    """Act on the first guard that trips."""
+    inspection = _Inspection(target, object_parts, merged)
+    faults: list[_Fault] = []
+    last, checks = None, []
+    for at, each in enumerate(merged):
+        for plan in each.plans:
+            if plan.fields is not last:
+                last, checks = plan.fields, target.cache.get(Checks, target.cache, plan.fields, False).each
+            if checks:
+                faults += inspection.faults(at, checks)
+    denials: list[Finding] = []
+    if faults:
+        # What the author had wrong without us, or what is stored already, is not ours to mend or refuse.
+        ours = [each for each in faults if not (inspection.is_authors(each) or inspection.is_stored(each))]
+        if bans := inspection.bans(ours):
+            return Verdict(bans)
+        for fault in ours:
+            if not fault.check.guard.defaults_only and (culprit := next(inspection.culprits(fault), None)):
+                at, _, rules = culprit
+                denials.append(
+                    model.finding("denied", rules[0], fault.check.guard.reason, object_parts[at].key)
+                )
+    if target.old is not None and (needed := inspection.needed()):
+        return replace(needed, findings=[*denials, *needed.findings])
+    return Verdict(findings=denials) if denials else _SOUND
+
+
+def ray_version(object_parts: list[Part], merged: list[Merged]) -> versions.Version | None:
+    """Return the Ray that a merged cluster runs. A mirror can hide the name of the author's image."""
+    head = parts.head_of(object_parts)
+    heads = (merged[1].value, head.authored) if head else ()
+    return versions.ray_version(merged[0].value.get("spec"), *heads)
+
+
+class _Inspection:
+    """Asks guards about three versions of an object: merged, as its author wrote it, and as stored."""
+
+    def __init__(self, target: Target, object_parts: list[Part], merged: list[Merged]) -> None:
+        self._target, self._parts, self._merged = target, object_parts, merged
+        self._head = parts.head_of(object_parts)
+        request = target.request
+        self._facts = Facts(
+            ray_version(object_parts, merged) if target.kind.has_groups else None,
+            request.namespace,
+            request.object if target.parent else None,
+            None if target.old is None else request.old,
+            target.old,
+            target.environment.has(*kueue.APIS),
+        )
+        self._view: View = [merged[0].value, merged[1].value if self._head else {}, None, None, self._facts]
+
+    def faults(self, at: int, checks: list[tuple[Check, Path]]) -> list[_Fault]:
+        """Return those of one part's checks that fail on the merged object."""
+        found, view, value = [], self._view, self._merged[at].value
+        finders: dict[Path, tuple[list[Any], Callable[[Any], int | None]]] = {}
+        for each, container in checks:
+            if not each.every_group:
+                view[PART_SLOT] = value
+                if container:
+                    view[CONTAINER_SLOT] = _container(value, container, finders)
+                if each.broken(view):
+                    found.append(_Fault(each, at, container))
+            elif each.slot == PART_SLOT or each.read(view[each.slot]) is not None:
+                for group in range(2 if self._head and not each.on_head else 1, len(self._merged)):
+                    view[PART_SLOT] = self._merged[group].value
+                    if each.broken(view):
+                        found.append(_Fault(each, group, container))
+        return found
+
+    def is_authors(self, fault: _Fault) -> bool:
+        head = self._head.authored if self._head else None
+        return _is_broken(fault, self._parts[0].authored, head, self._parts[fault.part].authored, self._facts)
+
+    def is_stored(self, fault: _Fault) -> bool:
+        target, head, stored = self._target, self._head, self._parts[fault.part].stored
+        if stored is None or target.old is None:
+            return False
+        heads = (head.stored, parts.as_stored(head, target.cache).authored) if head and head.memory else ()
+        version = versions.ray_version(target.old.get("spec"), *heads)
+        facts = replace(
+            self._facts, ray_version=version, parent_object=target.request.old if target.parent else None
+        )
+        return _is_broken(fault, target.old, head.stored if head else None, stored, facts)
+
+    def culprits(self, fault: _Fault) -> Iterator[tuple[int, Path, list[Rule]]]:
+        """Yield each field of a fault that we wrote: its part's index, its path and the rules."""
+        for field in fault.check.fields:
+            if field.blamed and (field.where != HEAD or self._head):
+                at = fault.part if field.per_group else 1 if field.where == HEAD else 0
+                path = _path(field, fault)
+                if rules := [
+                    write.rule for write in self._merged[at].writes if write.rule.path[: len(path)] == path
+                ]:
+                    yield at, path, rules
+
+    def bans(self, faults: list[_Fault]) -> list[Ban]:
+        """Ban the weakest default behind each fault of one guard. The other faults may go with it."""
+        guard: Guard | None = None
+        bans = []
+        banned: set[tuple[int, Rank, Path]] = set()
+        for fault in faults:
+            if guard not in (None, fault.check.guard):
+                continue
+            options = [
+                (at, path, defaults)
+                for at, path, rules in self.culprits(fault)
+                if (defaults := [rule for rule in rules if not _must_stay(rule, fault.check.guard)])
+            ]
+            if options:
+                guard = fault.check.guard
+                at, path, defaults = min(options, key=lambda option: max(map(model.strength, option[2])))
+                fresh = [rule for rule in defaults if (at, rule.rank, rule.path) not in banned]
+                banned.update((at, rule.rank, rule.path) for rule in fresh)
+                bans.append(model.ban(self._parts[at].key, self._merged[at].value, fresh, guard.reason, path))
+        return bans
+
+    def needed(self) -> Verdict | None:
+        """Find withdrawn values that the author's own values cannot do without."""
+        cache = self._target.cache
+        for at, part in enumerate(self._parts):
+            if not (part.memory and part.memory.withdrawn):
+                continue
+            gone = [
+                each for each in part.memory.withdrawn if paths.get(self._merged[at].value, each.path) is None
+            ]
+            fields = cache.get(FieldSet, tuple(each.path for each in gone), part.type)
+            for fault in self.faults(at, cache.get(Checks, cache, fields, True).each):
+                own = (_path(field, fault) for field in fault.check.fields if field.lies_in(part.type.name))
+                needed = next(filter(None, (_under(path, gone) for path in own)), None)
+                if needed and not self.is_stored(fault):
+                    reason = messages.KEPT_BECAUSE.format(reason=fault.check.guard.reason)
+                    return Verdict(
+                        findings=[model.finding("warned", needed[0], reason, part.key)], kept=(at, needed)
+                    )
+        return None
+
+
+def _container(
+    value: Json, path: Path, finders: dict[Path, tuple[list[Any], Callable[[Any], int | None]]]
+) -> Any:
+    """Return a part's container, without searching its list again for each check."""
+    if path[:-1] not in finders:
+        containers = paths.get(value, path[:-1]) or []
+        finders[path[:-1]] = containers, paths.finder(containers)
+    containers, find = finders[path[:-1]]
+    position = find(path[-1])
+    return None if position is None else containers[position]
+
+
+def _is_broken(fault: _Fault, root: Json, head: Json | None, part: Json, facts: Facts) -> bool:
+    container = paths.get(part, fault.container) if fault.container else None
+    return fault.check.broken([root, head or {}, part, container, facts])
+
+
+def _path(field: Field, fault: _Fault) -> Path:
+    return tuple(fault.container[-1] if step == SOME_CONTAINER else step for step in field.path)
+
+
+def _under(path: Path, values: Iterable[Remembered]) -> list[Remembered]:
+    return [each for each in values if each.path[: len(path)] == path]
+
+
+def _must_stay(rule: Rule, guard: Guard) -> bool:
+    if guard.defaults_only:
+        return rule.enforced
+    # Without its queue, a workload would slip out of Kueue's hands, or stay suspended for good.
+    return model.is_binding(rule) or (rule.role == "kueue" and isinstance(rule, Remembered))

@@ -1,0 +1,124 @@
+"""Binds guards to the fields that a plan sets, so that a request runs only those that it could trip."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from webhook.documents import paths
+from webhook.documents.paths import Path, Step
+from webhook.engine.cache import Cache, Weighed
+from webhook.engine.guards.rules import FACT, HEAD, SOME, SOME_CONTAINER, STEP, WORKER, Field, Guard
+from webhook.engine.guards.table import GUARDS
+from webhook.engine.merge.plan import FieldSet
+from webhook.workloads import pods
+
+View = list[Any]
+"""What checks read: the object, its head, the part and the container at hand, and the facts."""
+OBJECT_SLOT, HEAD_SLOT, PART_SLOT, CONTAINER_SLOT, FACTS_SLOT = range(5)
+
+
+class Check(Weighed):
+    """A guard for one field or list item, ready to run on any container."""
+
+    def __init__(self, guard: Guard, fields: tuple[Field, ...], every_group: bool) -> None:
+        self.guard = guard
+        self.fields = fields
+        self.every_group = every_group
+        """Whether the setting that it checks bears on every group, not only on its own part."""
+        self.on_head = all(field.where != WORKER for field in fields)
+        self.slot, self.read = _reader(fields[0])
+        self._rest = [_reader(field) for field in fields[1:]]
+        self.size = 1024 * len(fields)
+
+    def broken(self, view: View) -> bool:
+        first = self.read(view[self.slot])
+        if first is None:
+            return False
+        values = [first]
+        for slot, read in self._rest:
+            values.append(read(view[slot]))
+        return bool(self.guard.broken(*values))
+
+
+class Checks(Weighed):
+    """The checks for the values at some fields, or for their removal, each with its container's path."""
+
+    def __init__(self, cache: Cache, fields: FieldSet, removed: bool) -> None:
+        found: dict[tuple[Guard, tuple[Field, ...], bool, Path], tuple[Check, Path]] = {}
+        for path in fields.paths:
+            at = next((i + 1 for i, step in enumerate(path[:-1]) if step in pods.CONTAINER_LISTS), 0)
+            # Containers that no guard names all have the same checks.
+            general = (*path[:at], _ANY_OTHER, *path[at + 1 :]) if at and path[at] not in _NAMED else path
+            for check, reads_container in cache.get(_bound, general, fields.part_type.name, removed):
+                container = path[: at + 1] if reads_container else ()
+                found.setdefault(
+                    (check.guard, check.fields, check.every_group, container), (check, container)
+                )
+        self.each = list(found.values())
+        self.size = fields.size + 256 * len(self.each)
+
+
+def _bound(path: Path, part_type: str, removed: bool) -> list[tuple[Check, bool]]:
+    checks = (
+        _bind(g, f, path) for g, f in _candidates(path) if (f.blamed or removed) and f.lies_in(part_type)
+    )
+    return [(check, any(SOME_CONTAINER in field.path for field in check.fields)) for check in checks if check]
+
+
+def _candidates(path: Path) -> Iterator[tuple[Guard, Field]]:
+    for length in range(1, len(_start(path)) + 1):
+        yield from _BY_START.get(path[:length], ())
+
+
+def _start(path: Path) -> Path:
+    """Return a path's leading keys, up to its first list item or wildcard."""
+    for index, step in enumerate(path):
+        if not isinstance(step, str) or step in (SOME_CONTAINER, SOME):
+            return path[:index]
+    return path
+
+
+def _bind(guard: Guard, trigger: Field, path: Path) -> Check | None:
+    bound: dict[Step, Step] = {}
+    for wanted, step in zip(trigger.path, path, strict=False):
+        if wanted in (SOME_CONTAINER, SOME):
+            bound[wanted] = step
+        elif wanted != step:
+            return None
+    if any(
+        step in (SOME_CONTAINER, SOME) and step not in bound for field in guard.fields for step in field.path
+    ):
+        return None
+    fields = tuple(replace(f, path=tuple(bound[s] if s == SOME else s for s in f.path)) for f in guard.fields)
+    return Check(guard, fields, not trigger.per_group and any(field.per_group for field in fields))
+
+
+def _reader(field: Field) -> tuple[int, Callable[[Any], Any]]:
+    """Return which slot of a view a field lies in, and how to read it from there."""
+    if field.where == FACT:
+        return FACTS_SLOT, operator.attrgetter(str(field.path[0]))
+    if field.where == STEP:
+        return FACTS_SLOT, lambda _: field.path[0]
+    if SOME_CONTAINER in field.path:
+        return CONTAINER_SLOT, functools.partial(
+            paths.get, path=field.path[field.path.index(SOME_CONTAINER) + 1 :]
+        )
+    slot = PART_SLOT if field.per_group else HEAD_SLOT if field.where == HEAD else OBJECT_SLOT
+    return slot, paths.reader(field.path)
+
+
+def _by_start() -> dict[Path, list[tuple[Guard, Field]]]:
+    found: dict[Path, list[tuple[Guard, Field]]] = {}
+    for guard in GUARDS:
+        for field in guard.fields:
+            found.setdefault(_start(field.path), []).append((guard, field))
+    return found
+
+
+_BY_START = _by_start()
+_NAMED = {
+    step for guard in GUARDS for field in guard.fields for step in field.path if not isinstance(step, str)
+}
+_ANY_OTHER = paths.named("*")

@@ -1,0 +1,1 @@
+"""Tells what we set earlier from what the author wrote, and writes down what is set now."""

@@ -1,0 +1,196 @@
+"""Decides whose each value is, and so gives each part its author's view and its memory."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from webhook.documents import equality, paths
+from webhook.documents.paths import Json, Path
+from webhook.engine import messages, model, parts, sources
+from webhook.engine.history import kueue_additions, remembered
+from webhook.engine.history.past import Past
+from webhook.engine.history.remembered import RememberedSet
+from webhook.engine.model import Finding, Memory, Part, Remembered, Target
+from webhook.engine.sources import Context
+from webhook.policy.substitution import Template
+from webhook.workloads import clusters, parents
+from webhook.workloads.kinds.raycluster import WORKER
+
+_SCHEDULER_NAME: Path = (*clusters.POD, "schedulerName")
+_NOTHING = Memory()
+_NamedAfterGroups = dict[Path, dict[bytes, Remembered]]
+
+
+def recall(
+    target: Target, sent: list[Part], past: Past, skipped: frozenset[str]
+) -> tuple[list[Part], list[Finding]]:
+    """`skipped` names the policies whose defaults the author declines from this update on."""
+    context = sources.context_of(target, target.object)
+    memories = [
+        _memory(target, context, part, past.stored[part.key].sent, past.sets.get(part.key))
+        if part.key in past.stored
+        else None
+        for part in sent
+    ]
+    # Kueue refuses most changes to its labels, and half of a scheduler's keys would strand a gang.
+    named = _scheduler_named(memories, skipped) if skipped and not past.refreshing else None
+    spared = ("kueue", "scheduler") if named else ("kueue",)
+    findings = []
+    if named and not named.enforced:
+        findings.append(replace(model.finding("warned", named, messages.SCHEDULER_STAYS), title="scheduler"))
+    # Kueue takes its keys out again when it suspends a workload.
+    not_kueues = past.record.not_kueues if past.record else None
+    admitted = not_kueues if not_kueues and not parents.suspended(target.request.old or {}) else {}
+    has_new_groups = past.record and any(
+        p.type is WORKER and not m for p, m in zip(sent, memories, strict=True)
+    )
+    after_groups = _named_after_groups(past, context) if has_new_groups else {}
+
+    result = []
+    for part, memory in zip(sent, memories, strict=True):
+        stored = past.stored[part.key].sent if memory else None
+        claimed = [claim for claim, _ in past.claims.get(part.key, ())]
+        if memory:
+            memory = _sorted_out(target, part, memory, past, skipped, spared)
+        elif part.type is WORKER:
+            claimed = [*_copied(part, after_groups), *claimed]
+        ours = memory.carried if memory else ()
+        if claimed:
+            ours = tuple({each.path: each for each in (*ours, *claimed)}.values())
+        authored = parts.without(part.sent, ours, part.type, target.cache)
+        if memory and stored is not None and part.key in admitted:
+            authored, additions = kueue_additions.put_back(authored, stored, admitted[part.key])
+            memory = replace(memory, kueue_additions=additions)
+        result.append(
+            Part(part.key, part.type, part.group, part.pointer, part.sent, authored, authored, stored, memory)
+        )
+    return result, findings
+
+
+def withdrawing(part: Part, values: Iterable[Remembered]) -> Part:
+    """Return a part that does not get these values back."""
+    return replace(part, memory=_withdrawn(part.memory, tuple(values))) if part.memory else part
+
+
+def keeping(part: Part, values: Sequence[Remembered]) -> Part:
+    """Return a part that gets these withdrawn values back after all."""
+    memory = part.memory or _NOTHING
+    withdrawn = tuple(each for each in memory.withdrawn if each not in values)
+    return replace(part, memory=replace(memory, put_back=(*memory.put_back, *values), withdrawn=withdrawn))
+
+
+def _withdrawn(memory: Memory, values: tuple[Remembered, ...]) -> Memory:
+    gone = set(values)
+    put_back = tuple(each for each in memory.put_back if each not in gone)
+    return replace(memory, put_back=put_back, withdrawn=(*memory.withdrawn, *values))
+
+
+def _memory(
+    target: Target, context: Context, part: Part, stored: Json, found: RememberedSet | None
+) -> Memory:
+    """Find the values of a set that the stored part holds, and those that the request carries too."""
+    if found is None:
+        return _NOTHING
+    unchanged = part.sent == stored
+    moved = None if unchanged else remembered.following_containers(found.values, part, stored)
+    held, put_back, carried = [], [], []
+    for each in found.values:
+        path, have = each.path, paths.get(stored, each.path)
+        value = remembered.given(each, context, part)
+        if have is None or not (have == value or _is_stored_as(target, part, path, value, have)):
+            continue
+        held.append(each)
+        now = each if moved is None else moved.get(each)
+        if now is None:
+            continue
+        put_back.append(now)
+        sent = have if unchanged else paths.get(part.sent, now.path)
+        if sent is not None and (equality.same(sent, have, path) or equality.same(sent, value, path)):
+            carried.append(now)
+    if not found.ordinary:
+        held = [each for each in held if not (each.restored or each.released)]
+    return Memory(tuple(held), tuple(put_back), tuple(carried), unknown=found.unknown)
+
+
+def _is_stored_as(target: Target, part: Part, path: Path, value: Any, stored: Any) -> bool:
+    """Whether a stored value is ours but for spelling, server defaults and fields that the CRD lacks."""
+    if equality.same(stored, value, path):
+        return True
+    return equality.same(
+        stored, target.environment.pruned(part.type.kind, (*part.type.location, *path), value), path
+    )
+
+
+def _scheduler_named(memories: list[Memory | None], skipped: frozenset[str]) -> Remembered | None:
+    """Return the scheduler's name from a skipped policy, if any template of the request still has it."""
+    carried = (each for memory in memories if memory for each in memory.carried)
+    return next(
+        (e for e in carried if e.path == _SCHEDULER_NAME and e.role == "scheduler" and e.policy in skipped),
+        None,
+    )
+
+
+def _sorted_out(
+    target: Target, part: Part, memory: Memory, past: Past, skipped: frozenset[str], spared: tuple[str, ...]
+) -> Memory:
+    """Decide which earlier values go back, which are taken out, and which become the author's."""
+    theirs = (
+        {each for each in memory.carried if (part.key, each.path) in past.given_up}
+        if past.given_up
+        else set()
+    )
+    if past.refreshing:
+        memory = _withdrawn(memory, tuple(each for each in memory.put_back if each.role != "kueue"))
+        return replace(memory, carried=tuple(each for each in memory.carried if each not in theirs))
+    theirs.update(
+        [each for each in memory.carried if type(each.value) is Template and _lost_its_source(each, target)]
+    )
+    if not (theirs or skipped or any(each.released for each in memory.put_back)):
+        return memory
+    declined = [e for e in memory.put_back if e.policy in skipped and not e.enforced and e.role not in spared]
+    released = tuple(
+        e for e in memory.carried if e.released or e in declined or (e in theirs and not _is_derived(e))
+    )
+    theirs.update(released)
+    memory = _withdrawn(memory, tuple(each for each in declined if each not in theirs))
+    return replace(
+        memory,
+        put_back=tuple(each for each in memory.put_back if each not in theirs and not each.released),
+        carried=tuple(each for each in memory.carried if each not in theirs),
+        released=released,
+    )
+
+
+def _is_derived(value: Remembered) -> bool:
+    return value.origin is not None or (isinstance(value.value, Template) and value.value.follows_author)
+
+
+def _lost_its_source(value: Remembered, target: Target) -> bool:
+    """Whether this update deletes a label or annotation that a value was made from."""
+    read = (
+        ("metadata", e.source, e.key) for e in value.value.references if e.source in ("labels", "annotations")
+    )
+    return any(paths.get(target.object, at) is None and paths.get(target.old, at) is not None for at in read)
+
+
+def _named_after_groups(past: Past, context: Context) -> _NamedAfterGroups:
+    """Return the values that we made from the names of the stored worker groups."""
+    named: _NamedAfterGroups = {}
+    for key, part in past.stored.items():
+        for each in past.sets[key].values if part.type is WORKER and key in past.sets else ():
+            if (
+                each.given is None
+                and each.value.per_group
+                and (value := remembered.given(each, context, part)) is not None
+            ):
+                named.setdefault(each.path, {})[msgspec.json.encode(value, order="sorted")] = each
+    return named
+
+
+def _copied(part: Part, named: _NamedAfterGroups) -> Iterator[Remembered]:
+    """Yield those that a new group holds. It is a renamed or copied one, and must get its own."""
+    for path, values in named.items():
+        if found := values.get(msgspec.json.encode(paths.get(part.sent, path), order="sorted")):
+            yield found

@@ -1,0 +1,89 @@
+"""Writes the record of an evaluation."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from webhook import records
+from webhook.documents import equality, paths
+from webhook.engine.history import kueue_additions, remembered
+from webhook.engine.history.past import NO_PAST, Past
+from webhook.engine.merge.evaluation import Evaluation
+from webhook.engine.merge.plan import Merged
+from webhook.engine.model import Part, Remembered
+from webhook.engine.sources import Context
+from webhook.policy.substitution import Template
+
+
+def write(result: Evaluation, past: Past, name: str, *, queued: bool) -> tuple[str | None, set[str]]:
+    """Return the record that the object should have, if any, and the policies that wrote a value.
+
+    `queued` says that Kueue admits the object itself, and so writes into its templates.
+    """
+    sets: dict[str, list[str]] = {}
+    applied: set[str] = set()
+    for part, merged in zip(result.parts, result.merged, strict=True):
+        entries = [write.entry for write in merged.writes]
+        if past is not NO_PAST:
+            entries += _kept(part, merged, past, result.context)
+        if entries:
+            text = ",".join(entries)
+            if text in sets:
+                sets[text].append(part.key)
+            else:
+                sets[text] = [part.key]
+                applied.update([write.rule.policy for write in merged.writes])
+    if (
+        past.unreadable is not None
+        and not past.refreshing
+        and (not sets or records.is_later_version(past.unreadable))
+    ):
+        return str(past.unreadable), applied
+    if not (sets or past.patched):
+        return None, applied
+    scheduler = result.choice.scheduler if result.choice else None
+    record = records.Record(
+        1,
+        f"{result.context.namespace.name}/{name}",
+        [records.Set(keys, msgspec.Raw(f"[{text}]")) for text, keys in sets.items()],
+        scheduler.name if scheduler else _restored_scheduler(result, past),
+        past.refresh,
+        kueue_additions.others(result.parts[1:], result.merged[1:]) if queued else None,
+    )
+    return records.write(record, past.later), applied
+
+
+def _kept(part: Part, merged: Merged, past: Past, context: Context) -> list[str]:
+    """Return the entries that stay in the record although the merge did not write them."""
+    entries = [text for _, text in _restored(part, merged, past, context)] if past.brought else []
+    if memory := part.memory:
+        entries += [
+            records.amended(e.entry, released=True) for e in memory.released if _stays(e, part, merged)
+        ]
+        entries += () if past.refreshing else memory.unknown
+    return entries
+
+
+def _restored(part: Part, merged: Merged, past: Past, context: Context) -> Iterator[tuple[Remembered, str]]:
+    """Yield the entries that a restored or copied object brought, and whose values it still holds."""
+    for each, value in past.brought.get(part.key, ()):
+        if not _stays(each, part, merged):
+            continue
+        if isinstance(each.value, Template) and not each.value.constant:
+            # Nothing vouches for the entry, so it keeps its value and is never derived again.
+            yield each, records.amended(each.entry, restored=True, value=value, template=None, frozen=None)
+        elif not isinstance(each.value, Template) or remembered.given(each, context, part) == value:
+            yield each, records.amended(each.entry, restored=True)
+
+
+def _stays(value: Remembered, part: Part, merged: Merged) -> bool:
+    path = value.path
+    unchanged = equality.same(paths.get(merged.value, path), paths.get(part.sent, path), path)
+    return unchanged and all(write.rule.path != path for write in merged.writes)
+
+
+def _restored_scheduler(result: Evaluation, past: Past) -> str | None:
+    if past.brought_scheduler is None or "head" not in past.brought:
+        return None
+    on_head = _restored(result.parts[1], result.merged[1], past, result.context)
+    return past.brought_scheduler if any(each.role == "scheduler" for each, _ in on_head) else None

@@ -1,0 +1,163 @@
+"""Turns a record's entries into remembered values, and checks them on the way."""
+
+import contextlib
+from collections.abc import Iterable, Sequence
+from typing import Any, get_args
+
+from msgspec.structs import replace
+
+from webhook import records
+from webhook.documents import paths
+from webhook.documents.paths import Json, Path
+from webhook.engine import parts
+from webhook.engine.cache import Cache, Weighed
+from webhook.engine.model import Part, Remembered
+from webhook.engine.sources import Context, Sources
+from webhook.policy import kuberay, references, validation
+from webhook.policy.model import Role, weakest_rank
+from webhook.policy.shapes import Shape
+from webhook.policy.substitution import Template, Unresolved
+from webhook.records import BadRecord
+from webhook.workloads import clusters
+from webhook.workloads.kinds.adapter import PartType
+
+# Tenants can write a record, so it must not buy more work than a real one.
+_MOST_ENTRIES = 200_000
+_DEEPEST = 32
+_TIED = (("labels",), (*clusters.POD, "nodeSelector"), (*clusters.POD, "tolerations"))
+
+
+class RememberedSet(Weighed):
+    """One set of a record. Raises BadRecord."""
+
+    def __init__(self, data: bytes, part_type: PartType) -> None:
+        shape = kuberay.GROUP if part_type.location else kuberay.OBJECTS[part_type.kind]
+        read = [(_remembered(entry, text, shape), text) for entry, text in records.entries(data)]
+        self.values = tuple(each for each, _ in read if each)
+        self.unknown = tuple(text for each, text in read if not each)
+        """The entries that only a later release can apply."""
+        fields = {each.path for each in self.values}
+        if any(path[:length] in fields for path in fields for length in range(1, len(path))):
+            raise BadRecord("one entry lies inside another")
+        self.ordinary = not any(each.restored or each.released for each in self.values)
+        self.size = 2 * len(data) + sum(map(parts.weight, self.values))
+
+
+def by_part(record: records.Record, object_parts: Iterable[Part], cache: Cache) -> dict[str, RememberedSet]:
+    """Return the set for each of these parts that has one. Raises BadRecord."""
+    types = {part.key: part.type for part in object_parts}
+    found: dict[str, RememberedSet] = {}
+    work = 0
+    for each in record.sets:
+        data = bytes(each.entries)
+        for key in each.parts:
+            if key in types:
+                found[key] = cache.get(RememberedSet, data, types[key])
+                work += len(found[key].values)
+                if work > _MOST_ENTRIES:
+                    raise BadRecord("the record is too large")
+    return found
+
+
+def given(remembered: Remembered, context: Context, part: Part) -> Any:
+    """Return the value that an entry stands for in a part, or None if its template cannot be filled in."""
+    if remembered.given is not None:
+        return remembered.given
+    try:
+        return remembered.value.resolve(Sources(context, part, part.sent))
+    except Unresolved:
+        return None
+
+
+def following_containers(
+    values: Sequence[Remembered], part: Part, stored: Json
+) -> dict[Remembered, Remembered] | None:
+    """Where an update puts another container first, map each value to one that stays with its container.
+
+    The first container is addressed by position and the others by name, so their paths change.
+    """
+    if part.type.pod is None:
+        return None
+    start = (*part.type.pod, "containers")
+    was, now = paths.get(stored, (*start, 0, "name")), paths.get(part.sent, (*start, 0, "name"))
+    if was == now or was is None or now is None:
+        return None
+    first, old_first, new_first = (*start, 0), (*start, paths.named(was)), (*start, paths.named(now))
+    moved = paths.get(part.sent, old_first) is not None
+    if not moved and paths.get(stored, new_first) is None:
+        return None  # The first container has only been renamed.
+    # A sidecar of ours that now comes first is the Ray container, and so the author's.
+    is_sidecar = any(each.path == (*new_first, "name") for each in values)
+    targets = {first: old_first if moved else None, new_first: None if is_sidecar else first}
+    result = {}
+    for each in values:
+        container, rest = each.path[: len(first)], each.path[len(first) :]
+        if (target := targets.get(container, container)) is not None:
+            path = (*target, *rest)
+            result[each] = replace(
+                each, path=path, entry=records.amended(each.entry, path=records.steps_of(path))
+            )
+    return result
+
+
+def _remembered(entry: records.Entry, text: str, shape: Shape) -> Remembered | None:
+    path = records.path_of(entry.path)
+    origin = entry.origin and (records.path_of(entry.origin[0]), entry.origin[1])
+    _check(entry, path, origin and origin[0], shape)
+    value = entry.value
+    if entry.template is not None:
+        with contextlib.suppress(references.BadReference):
+            value = Template(entry.template, shape.at(path), entry.frozen)
+    if value is None:
+        return None
+    role: Any = entry.role if entry.role in get_args(Role) else ""
+    return Remembered(
+        path=path,
+        value=value,
+        given=entry.value,
+        policy=entry.policy,
+        rank=weakest_rank(entry.policy),
+        enforced=entry.enforced,
+        role=role,
+        origin=origin,
+        was=entry.was,
+        mirrored=_was_mirrored(entry),
+        restored=entry.restored,
+        released=entry.released,
+        entry=text,
+    )
+
+
+def _was_mirrored(entry: records.Entry) -> bool:
+    if entry.mirrored is not None or entry.path[-1] != "image":
+        return bool(entry.mirrored)
+    # Release 0.1.0 did not say. A mirror keeps the tag or digest.
+    old, new = (str(image).rpartition("/")[2].partition(":")[2] for image in (entry.was, entry.value))
+    return old == new
+
+
+def _check(entry: records.Entry, path: Path, source: Path | None, shape: Shape) -> None:
+    for each in (path,) if source is None else (path, source):
+        if not 0 < len(each) <= _DEEPEST or not _leads_somewhere(each, shape):
+            raise BadRecord("an entry's path names no field")
+    if source is not None and not any(path[: len(start)] == start for start in _TIED):
+        raise BadRecord("an entry ties a field that no label selector sets")
+    if entry.was is None:
+        return
+    step = path[-1]
+    if any(validation.mistyped(entry.was, shape.at(path))) or (
+        not isinstance(step, str) and not (isinstance(entry.was, dict) and paths.find([entry.was], step) == 0)
+    ):
+        raise BadRecord("an overridden value does not fit its field")
+
+
+def _leads_somewhere(path: Path, shape: Shape) -> bool:
+    for step in path:
+        if shape.type != "any" and shape.type not in (
+            ("object", "map") if isinstance(step, str) else ("list",)
+        ):
+            return False
+        shape = shape.at((step,))
+        if not isinstance(step, str) and shape.type not in ("object", "any"):
+            return False
+    return True

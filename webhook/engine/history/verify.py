@@ -1,0 +1,104 @@
+"""Checks a merge against the history that it assumed.
+
+A merge starts from the author's view, which rests on two assumptions: that each claim is true, and that
+each of our values that the request carries will be put back. Where one fails, that value is the author's,
+and the object is evaluated again.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from webhook.documents import equality, paths
+from webhook.documents.paths import Path
+from webhook.engine.history.past import Claims, Past
+from webhook.engine.merge.evaluation import Evaluation
+from webhook.engine.merge.plan import Merged
+from webhook.engine.model import OBJECT, Memory, Part, Remembered, Rule
+from webhook.policy.substitution import Template
+from webhook.schedulers import kueue
+
+# After this many attempts no claim is believed, which bounds what a forged record can cost.
+_PATIENCE = 4
+
+
+def revised(past: Past, result: Evaluation, attempt: int) -> Past | None:
+    """Return the history to evaluate the object with next, or None if this result stands."""
+    left_out = {(ban.part, path): value for ban in result.bans for path, value in ban.values.items()}
+    pairs = list(zip(result.parts, result.merged, strict=True))
+    if attempt < _PATIENCE:
+        lost = {
+            (part.key, path)
+            for part, merged in pairs
+            if part.memory and part.memory.carried and merged.value != part.sent
+            for path in _lost(past, part, part.memory, merged, left_out)
+        }
+        if lost:
+            return replace(past, given_up=past.given_up | lost)
+    upheld = _upheld(past, result, pairs, left_out) if past.claims else past.claims
+    return None if upheld == past.claims else replace(past, claims=upheld if attempt < _PATIENCE else {})
+
+
+def _lost(
+    past: Past, part: Part, memory: Memory, merged: Merged, left_out: dict[tuple[str, Path], Any]
+) -> Iterator[Path]:
+    """Yield the values that the request carries and that the merge has changed without a right to."""
+    claimed = {claim.path for claim, _ in past.claims.get(part.key, ())}
+    written = {write.rule for write in merged.writes}
+    for each in memory.carried:
+        path = each.path
+        if each in written or path in claimed:
+            continue
+        now = paths.get(merged.value, path)
+        if now is not None and equality.same(now, paths.get(part.sent, path), path):
+            continue
+        if past.refreshing:
+            # The author may have dropped an overridden value since, so a refresh never revives it.
+            if each.was is not None and not each.mirrored:
+                yield path
+        elif not (
+            each in memory.withdrawn
+            or (part.key, path) in left_out
+            or any(_succeeds(r, each) for r in written)
+        ):
+            yield path
+
+
+def _succeeds(written: Rule, earlier: Remembered) -> bool:
+    """Whether a rule takes an earlier value's place: enforced there, or derived from a changed source."""
+    if written.path == earlier.path or (isinstance(written, Remembered) and written.entry == earlier.entry):
+        return True
+    return bool(written.origin and earlier.origin and written.origin[0] == earlier.origin[0])
+
+
+def _upheld(
+    past: Past,
+    result: Evaluation,
+    pairs: Sequence[tuple[Part, Merged]],
+    left_out: dict[tuple[str, Path], Any],
+) -> Claims:
+    """Return the claims for which today's policy gives the same value, or would but for a guard."""
+
+    def holds(part: Part, merged: Merged, written: dict[Path, Rule], claim: Remembered, value: Any) -> bool:
+        path = claim.path
+        if path in written and equality.same(paths.get(merged.value, path), value, path):
+            return True
+        # A copy's values are derived again, such as the gang's name from its own.
+        if isinstance(claim.value, Template) and not past.inherited:
+            templates = (each for each in written.values() if isinstance(each.value, Template))
+            if any(each.value.raw == claim.value.raw and each.path[:-1] == path[:-1] for each in templates):
+                return True
+        # The rest were ours too, but something that has changed since makes them invalid.
+        if claim.role == "scheduler" and result.scheduler_refused and claim.was is None:
+            return claim.policy in result.stack.names
+        if claim.role == "kueue" and paths.get(result.merged[0].value, kueue.QUEUE) is None:
+            return (OBJECT, kueue.QUEUE) in left_out
+        return (part.key, path) in left_out and equality.same(left_out[part.key, path], value, path)
+
+    upheld = {}
+    for part, merged in pairs:
+        written = {write.rule.path: write.rule for write in merged.writes} if part.key in past.claims else {}
+        if kept := [claim for claim in past.claims.get(part.key, ()) if holds(part, merged, written, *claim)]:
+            upheld[part.key] = kept
+    return upheld

@@ -1,0 +1,22 @@
+"""The sizes past which an object is refused, so that no request holds up the others."""
+
+from webhook.engine import messages
+from webhook.engine.merge import containers
+from webhook.engine.merge.stack import Stack
+from webhook.engine.model import Part
+
+MOST_GROUPS = 1000
+MOST_CONTAINERS = 4000
+
+
+class TooLarge(Exception):
+    """The object is past a limit."""
+
+
+def check(parts: list[Part], stack: Stack) -> None:
+    if len(parts) > MOST_GROUPS + 2:
+        raise TooLarge(messages.TOO_MANY_GROUPS.format(most=MOST_GROUPS))
+    if stack.needs_layout:
+        lists = (names for part in parts for names in containers.layout_of(part.authored, part.type))
+        if sum(map(len, lists)) > MOST_CONTAINERS:
+            raise TooLarge(messages.TOO_MANY_CONTAINERS.format(most=MOST_CONTAINERS))

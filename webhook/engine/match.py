@@ -1,0 +1,282 @@
+"""Finds the policies that match an object, without looking at those that are for someone else."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from webhook import records
+from webhook.documents import names, paths, selectors
+from webhook.documents.paths import EMPTY, Json
+from webhook.engine import messages, parts
+from webhook.engine.cache import Cache, Weighed
+from webhook.engine.model import Finding, Part, Target
+from webhook.policy.conditions import ConditionError
+from webhook.policy.matchers import Match
+from webhook.policy.model import Policy
+from webhook.workloads import pods, versions
+from webhook.workloads.namespaces import Namespace
+
+_T = TypeVar("_T")
+_Candidate = tuple[Policy, tuple[Match, ...]]
+"""A policy that covers a namespace, with those of its exclusions that do."""
+
+_NAME = ""
+"""Stands for the namespace's name among its labels."""
+# Each takes a few hundred bytes, since it only refers to the namespace and to shared policies.
+_MOST_NAMESPACES = 10_000
+_NONE: frozenset[str] = frozenset()
+_NO_ERRORS: Mapping[Policy, str] = {}
+
+
+class Matched(msgspec.Struct, frozen=True):
+    policies: tuple[Policy, ...]
+    """Weakest first."""
+    skipped: frozenset[str] = frozenset()
+    """Those whose defaults do not apply."""
+    audited: tuple[Policy, ...] = ()
+    """The policies in Audit mode that match, which are not among `policies`."""
+    before: tuple[Policy, ...] | None = None
+    """Those that match the stored object, where today's `enforce` has to be compared with it."""
+    findings: Sequence[Finding] = ()
+
+
+def match(
+    target: Target, covering: "NamespacePolicies", new: list[Part], *, defaults: bool, auditing: bool
+) -> Matched:
+    """Match the object as its author wrote it. With `auditing`, policies in Audit mode count like others."""
+    policies, errors = covering.matching(target, new)
+    before, old_errors = None, _NO_ERRORS
+    if target.old is not None and any(policy.enforce for policy in (*policies, *errors)):
+        before, old_errors = covering.matching(target, _stored(target, new, covering))
+    skip, findings, skipped = skip_list(target.object), [], _NONE
+    if skip or errors or not defaults:
+        findings = [_failed(policy, error, policy in old_errors) for policy, error in errors.items()]
+        # A condition that failed on the stored object too must not block its updates, nor end the enforcing.
+        lasting = [policy for policy in errors if policy in old_errors and policy.enforce]
+        policies = _in_order((*policies, *lasting))
+        before = None if before is None else _in_order((*before, *lasting))
+        skipped = frozenset(p.name for p in policies if not defaults or p in errors or _is_skipped(p, skip))
+    if auditing or not covering.audits:
+        return Matched(policies, skipped, (), before, findings)
+    audited = tuple(policy for policy in policies if policy.audit)
+    return Matched(_applying(policies), skipped, audited, before and _applying(before), findings)
+
+
+def skip_list(document: Json | None) -> frozenset[str]:
+    """Return the policies that `raypolicy.io/skip` names, which may be "*"."""
+    text = records.text_of(document, records.SKIP)
+    return frozenset(name.strip() for name in text.split(",")) if text else _NONE
+
+
+def newly_skipped(target: Target, covering: "NamespacePolicies", remembered: Iterable[str]) -> frozenset[str]:
+    """Return those of the record's policies that this update starts to skip."""
+    skip = skip_list(target.object)
+    already = skip_list(target.old) if skip else skip
+    if not skip or "*" in already:
+        return _NONE
+    return frozenset(remembered if "*" in skip else skip) - already - covering.unskippable
+
+
+def _is_skipped(policy: Policy, skip: frozenset[str]) -> bool:
+    return policy.skippable and ("*" in skip or policy.name in skip)
+
+
+def _applying(policies: tuple[Policy, ...]) -> tuple[Policy, ...]:
+    return tuple(policy for policy in policies if not policy.audit)
+
+
+def _in_order(policies: Iterable[Policy]) -> tuple[Policy, ...]:
+    return tuple(sorted(policies, key=lambda policy: (policy.priority, policy.name)))
+
+
+def _failed(policy: Policy, error: str, failed_before: bool) -> Finding:
+    denies = policy.enforce and not (failed_before or policy.audit)
+    source = f"{policy.file}:{policy.line}"
+    return Finding("denied" if denies else "warned", error, policy.name, title="match", source=source)
+
+
+def _stored(target: Target, new: list[Part], covering: "NamespacePolicies") -> list[Part]:
+    """Return the stored object's parts with their author's view. Only CEL needs the workers."""
+    needed = (
+        new if covering.has_conditions else [part for part in new[:2] if not part.key.startswith("worker")]
+    )
+    known = {part.key: parts.as_stored(part, target.cache) for part in needed if part.memory}
+    if not covering.has_conditions:
+        return list(known.values())
+    return [known.get(part.key, part) for part in parts.split(target.kind, target.old or {})]
+
+
+class Subject:
+    """An object as `match` sees it. Each view is worked out only when a policy asks for it."""
+
+    def __init__(self, target: Target, object_parts: list[Part]) -> None:
+        self._target = target
+        self._parts = object_parts
+        self._metadata = object_parts[0].visible.get("metadata") or EMPTY
+
+    def labels(self) -> Mapping[str, str]:
+        return self._metadata.get("labels") or EMPTY
+
+    def owner(self) -> str:
+        return pods.owner_kind(self._metadata)
+
+    def ray_version(self) -> versions.Version | None:
+        document, head = self._parts[0].visible, parts.head_of(self._parts)
+        own = head.visible if head else paths.get(document, ("spec", "headGroupSpec"))
+        return self._target.kind.ray_version(document, own)
+
+    def variables(self) -> Mapping[str, Any]:
+        return self._variables
+
+    @functools.cached_property
+    def _variables(self) -> Json:
+        request = self._target.request
+        document = parts.joined(self._parts, [part.visible for part in self._parts])
+        # An update's object has managedFields and a status, which would make it match unlike a new one.
+        metadata = {key: value for key, value in self._metadata.items() if key != "managedFields"}
+        metadata["namespace"] = request.namespace.name
+        if not metadata.get("name"):
+            metadata["name"] = names.generated(metadata.get("generateName") or "", request.uid)
+        return {
+            "object": {key: value for key, value in document.items() if key != "status"}
+            | {"metadata": metadata},
+            "namespaceObject": request.namespace.manifest(),
+            "request": {
+                "operation": "CREATE" if request.old is None else "UPDATE",
+                "namespace": request.namespace.name,
+                "name": paths.get(request.object, ("metadata", "name")) or "",
+                "dryRun": False,
+                "userInfo": {"username": request.user, "groups": []},
+                **request.attributes(),
+            },
+        }
+
+
+class _LabelIndex(Generic[_T]):
+    """Items, each filed under the rarest label that its selector requires."""
+
+    def __init__(self, items: list[tuple[_T, selectors.Selector]]) -> None:
+        self._filed: dict[str, dict[str, list[_T]]] = {}
+        self._loose: list[_T] = []
+        crowds = Counter(need for _, selector in items for need in selector)
+        for item, selector in items:
+            if exact := [need for need in selector if need.operator == "In"]:
+                rarest = min(exact, key=crowds.__getitem__)
+                for value in rarest.values:
+                    self._filed.setdefault(rarest.key, {}).setdefault(value, []).append(item)
+            else:
+                self._loose.append(item)
+
+    def find(self, labels: Mapping[str, str]) -> list[_T]:
+        found = self._loose
+        for key in self._filed.keys() & labels.keys():
+            found = found + self._filed[key].get(labels[key], [])
+        return found
+
+
+class NamespacePolicies(Weighed):
+    """The policies for one kind that cover a namespace."""
+
+    def __init__(self, candidates: tuple[_Candidate, ...]) -> None:
+        selective = [each for each in candidates if each[0].match.reads_object or each[1]]
+        self._always = tuple(p for p, exclusions in candidates if not (p.match.reads_object or exclusions))
+        self._always_for_ray_pods = tuple(p for p in self._always if not p.match.skips_ray_pods)
+        self._selective = (
+            _LabelIndex([(each, each[0].match.selector) for each in selective]) if selective else None
+        )
+        self.unskippable = frozenset(policy.name for policy, _ in candidates if not policy.skippable)
+        self.has_conditions = any(m.conditions for p, exclusions in selective for m in (p.match, *exclusions))
+        self.enforces = any(policy.enforce and not policy.audit for policy, _ in candidates)
+        self.audits = any(policy.audit for policy, _ in candidates)
+        self.size = 512 * len(candidates)
+
+    def matching(
+        self, target: Target, object_parts: list[Part]
+    ) -> tuple[tuple[Policy, ...], Mapping[Policy, str]]:
+        """Return the policies that match, and the error of each whose conditions cannot be evaluated."""
+        metadata = object_parts[0].visible.get("metadata") or EMPTY
+        is_ray_pod = target.kind.is_pod and pods.owner_kind(metadata) == "RayCluster"
+        always = self._always_for_ray_pods if is_ray_pod else self._always
+        if self._selective is None:
+            return always, _NO_ERRORS
+        subject, matched, errors = Subject(target, object_parts), list(always), {}
+        for policy, exclusions in self._selective.find(subject.labels()):
+            try:
+                if _object_failure(policy, exclusions, subject) is None:
+                    matched.append(policy)
+            except ConditionError as error:
+                errors[policy] = str(error)
+        return _in_order(matched), errors
+
+
+class PolicyIndex:
+    """All the policies for one kind."""
+
+    def __init__(self, policies: Iterable[Policy], cache: Cache) -> None:
+        self._policies = _in_order(policies)
+        self._cache = cache
+        self._index = _LabelIndex([(policy, _namespace_needs(policy.match)) for policy in self._policies])
+        self._known: dict[str, tuple[Namespace, NamespacePolicies]] = {}
+
+    def covering(self, namespace: Namespace) -> NamespacePolicies:
+        known = self._known.get(namespace.name)
+        if known is None or (known[0] is not namespace and known[0] != namespace):
+            if len(self._known) >= _MOST_NAMESPACES:
+                self._known.clear()
+            candidates = []
+            for policy in _in_order(self._index.find({**namespace.labels, _NAME: namespace.name})):
+                exclusions = _exclusions(policy, namespace)
+                if policy.match.namespace_failure(namespace) is None and all(
+                    e.reads_object for e in exclusions
+                ):
+                    candidates.append((policy, exclusions))
+            known = self._known[namespace.name] = (
+                namespace,
+                self._cache.get(NamespacePolicies, tuple(candidates)),
+            )
+        return known[1]
+
+    def unmatched(self, target: Target, object_parts: list[Part]) -> dict[str, str]:
+        """Say, for each policy that does not match, which condition failed."""
+        namespace, subject, reasons = target.request.namespace, Subject(target, object_parts), {}
+        for policy in self._policies:
+            try:
+                reason = policy.match.namespace_failure(namespace)
+                reason = reason or _object_failure(policy, _exclusions(policy, namespace), subject)
+            except ConditionError as error:
+                reason = str(error)
+            if reason:
+                reasons[policy.name] = reason
+        return reasons
+
+
+def _namespace_needs(match: Match) -> selectors.Selector:
+    if match.namespaces and match.namespaces.expression is None:
+        named = selectors.Requirement(_NAME, "In", frozenset(match.namespaces.patterns))
+        return (named, *match.namespace_selector)
+    return match.namespace_selector
+
+
+def _exclusions(policy: Policy, namespace: Namespace) -> tuple[Match, ...]:
+    return tuple(each for each in policy.exclude if each.namespace_failure(namespace) is None)
+
+
+def _object_failure(policy: Policy, exclusions: tuple[Match, ...], subject: Subject) -> str | None:
+    # An exemption that holds decides the matter, even if another condition cannot be evaluated.
+    error = None
+    for each in (policy.match, *exclusions):
+        try:
+            failure = each.object_failure(subject)
+        except ConditionError as raised:
+            error = error or raised
+            continue
+        if each is policy.match and failure:
+            return failure
+        if each is not policy.match and not failure:
+            return messages.EXCLUDED.format(number=policy.exclude.index(each) + 1)
+    if error:
+        raise error
+    return None

@@ -1,0 +1,102 @@
+"""Enforced settings that change whatever value a field would have: bounds, mirrors and overrides."""
+
+import math
+from typing import Any
+
+from webhook.documents import images, paths, quantities
+from webhook.documents.paths import Path
+from webhook.engine.model import Rule
+from webhook.engine.sources import Sources
+from webhook.policy import substitution
+from webhook.policy.model import Bound, Mirror, Override, Setting
+from webhook.workloads.kinds.raycluster import WORKER
+
+_UNLIMITED_RESOURCES = ("cpu", "memory", "ephemeral-storage")
+
+# What a number means when it is left out. Other numbers mean zero.
+_IMPLIED: dict[object, float] = {
+    "idleTimeoutSeconds": 60,
+    "terminationGracePeriodSeconds": 30,
+    "activeDeadlineSeconds": math.inf,
+    "preRunningDeadlineSeconds": math.inf,
+}
+
+
+def in_order(settings: list[Setting]) -> list[Setting]:
+    """Pick what counts among a field's adjustments, which come strongest first, and put the last word last.
+
+    The strongest bound on each side counts, so one policy can raise another's cap.
+    """
+    strongest: dict[object, Setting] = {}
+    for setting in settings:
+        strongest.setdefault(setting.aspect, setting)
+    if any(isinstance(setting.value, Mirror) for setting in settings):
+        return sorted(strongest.values(), key=lambda setting: -len(setting.value.prefix))
+    return list(reversed(strongest.values()))
+
+
+def limit_of(path: Path) -> Path | None:
+    """For a resource request, return the path of the limit that implies it."""
+    return (*path[:-2], "limits", path[-1]) if path[-3:-1] == ("resources", "requests") else None
+
+
+def demand(setting: Setting, sources: Sources) -> Any:
+    """Return what a setting asks for in this part. Raises Unresolved."""
+    return substitution.resolved(operand(setting), sources)
+
+
+def varies(setting: Setting) -> bool:
+    value = operand(setting)
+    return isinstance(value, substitution.Template) and value.follows_author
+
+
+def operand(rule: Rule) -> Any:
+    """Return a rule's value, or the value inside its bound or override."""
+    value = rule.value
+    return value.limit if isinstance(value, Bound) else value.value if isinstance(value, Override) else value
+
+
+def adjust(setting: Setting, value: Any, sources: Sources) -> Any:
+    """Return the value as a bound or an override leaves it. Raises Unresolved."""
+    bound, path = setting.value, setting.path
+    if isinstance(bound, Override):
+        return None if value is None else demand(setting, sources)
+    limit = demand(setting, sources)
+    edge = quantities.parse(limit)
+    amount: quantities.Amount | float | None
+    if value is None:
+        amount = None if bound.follows else _implied(path, sources)
+    elif (amount := quantities.parse(value)) is None:
+        return limit  # What we cannot read must not get past.
+    elif amount == 0 and path[-2:-1] == ("limits",):
+        amount = _implied(path, sources)  # The kubelet takes a limit of zero for none.
+    if amount is None or edge is None:
+        return value
+    return limit if (amount > edge if bound.upper else amount < edge) else value
+
+
+def mirror(settings: list[Setting], image: str | None) -> tuple[Setting, str] | None:
+    """Return the mirror with the longest prefix of an image, and the image there."""
+    if not image or len(image) > images.LONGEST:
+        return None
+    full = images.qualified(image)
+    for setting in settings:
+        prefix, target = setting.value.prefix, setting.value.target
+        if images.under(full, prefix):
+            there = len(target) > len(prefix) and images.under(full, target)
+            return None if there else (setting, target + full[len(prefix) :])
+    return None
+
+
+def _implied(path: Path, sources: Sources) -> quantities.Amount | float | None:
+    if (filler := sources.part.type.filled_in.get(path)) is not None:
+        return quantities.parse(filler)
+    if path == ("idleTimeoutSeconds",) and sources.part.type is WORKER:
+        return None  # The group follows the cluster.
+    if limit := limit_of(path):
+        return quantities.parse(paths.get(sources.draft, limit)) or 0
+    if path[-2:-1] == ("limits",):
+        return math.inf if path[-1] in _UNLIMITED_RESOURCES else 0
+    if path[0] == "resources":
+        return None  # KubeRay takes these from the container.
+    return _IMPLIED.get(path[-1], 0)

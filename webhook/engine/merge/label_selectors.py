@@ -1,0 +1,77 @@
+"""Fills in a group's Ray label from its node selector, or the other way round."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from webhook.documents import names, paths
+from webhook.engine import messages, model
+from webhook.engine.cache import Cache
+from webhook.engine.merge import plan
+from webhook.engine.merge.plan import Banned, Merged, Merger, Plan
+from webhook.engine.model import Ban, Part
+from webhook.engine.request import Environment
+from webhook.policy.model import Tie
+from webhook.workloads.kinds.adapter import PartType
+
+
+def tie(
+    merger: Merger,
+    ties: Sequence[Tie],
+    known: Sequence[Tie] | None,
+    part: Part,
+    merged: Merged,
+    banned: Banned,
+) -> Merged | Ban:
+    """Tie a merged group's labels, or return the default that has to be left out first.
+
+    `known` holds the ties that apply to the stored object too, or is None where all are made afresh.
+    """
+    for each in ties:
+        ray, node = paths.get(merged.value, each.sides[0]), paths.get(merged.value, each.sides[1])
+        if (ray is None and node is None) or _is_settled(each, known, part, ray, node):
+            continue
+        expected = ray if each.values is None else each.values.get(ray)
+        if node is not None and expected not in (None, node):
+            reason = messages.LABELS_CONTRADICT.format(
+                ray_label=each.ray_label, ray=ray, node_label=each.node_label, node=node
+            )
+            ours = [write.rule for write in merged.writes if write.rule.path in each.sides]
+            if defaults := [rule for rule in ours if not rule.enforced]:
+                return model.ban(part.key, merged.value, [min(defaults, key=model.strength)], reason)
+            merged = replace(
+                merged, findings=[*merged.findings, model.finding("warned", each.setting, reason, part.key)]
+            )
+        elif names.LABEL_VALUE.fits(ray or "") and names.LABEL_VALUE.fits(node or ""):
+            other_side = merger.cache.get(_plan, merger.cache, merger.environment, each, ray, node, part.type)
+            merged = merger.apply(other_side, part, banned, merged) if other_side else merged
+    return merged
+
+
+def _is_settled(tie: Tie, known: Sequence[Tie] | None, part: Part, ray: str | None, node: str | None) -> bool:
+    """Whether the group exists already and this update gives no cause to tie it."""
+    if part.stored is None or known is None or (tie.setting.enforced and tie not in known):
+        return False
+    return [ray, node] == [paths.get(part.stored, side) for side in tie.sides]
+
+
+def _plan(
+    cache: Cache, environment: Environment, tie: Tie, ray: str | None, node: str | None, part_type: PartType
+) -> Plan | None:
+    ray_side, node_side = tie.sides
+    if ray is None:
+        origin = (node_side, node or "")
+        ray = (
+            node if tie.values is None else next((key for key, to in tie.values.items() if to == node), None)
+        )
+        side, value = ray_side, ray
+    else:
+        origin = (ray_side, ray)
+        side, value = node_side, ray if tie.values is None else tie.values.get(ray)
+    if ray is None or value is None:
+        return None
+    tolerations = (*tie.tolerations, *tie.tolerations_by_value.get(ray, ()))
+    settings = (replace(tie.setting, path=side, value=value), *tolerations)
+    return plan.storable(
+        cache, environment, (replace(s, role="tie", origin=origin) for s in settings), part_type
+    )

@@ -1,0 +1,181 @@
+"""Merges one part. A new part gets today's policy; one that exists gets its earlier values back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from webhook.documents import equality, paths
+from webhook.documents.paths import Path
+from webhook.engine import parts
+from webhook.engine.cache import Cache, Weighed
+from webhook.engine.merge import adjustments, containers, label_selectors, plan
+from webhook.engine.merge.plan import NOTHING_BANNED, Banned, Merged, Merger, Plan
+from webhook.engine.merge.stack import Extras, Stack
+from webhook.engine.model import Ban, Part, Remembered
+from webhook.engine.sources import Context, Sources
+from webhook.policy.model import Setting
+from webhook.policy.substitution import Unresolved
+from webhook.workloads.kinds.adapter import PartType
+
+
+class Before(msgspec.Struct, frozen=True):
+    """What today's policy makes of the stored object. `enforce` acts only on what differs from that."""
+
+    stack: Stack
+    context: Context
+    autoscaling: bool
+
+
+class Inputs(msgspec.Struct, frozen=True):
+    """What the merges of all of an object's parts have in common."""
+
+    merger: Merger
+    stack: Stack
+    scheduler: Extras | None
+    imposes_scheduler: bool
+    """Whether groups that exist already get the scheduler's settings too."""
+    refreshing: bool
+    before: Before | None
+
+
+def merge(inputs: Inputs, part: Part, autoscaling: bool, kueue: Extras | None, banned: Banned) -> Merged:
+    bans: list[Ban] = []
+    while True:
+        if part.memory is None:
+            today = inputs.merger.plan(inputs.stack, part, autoscaling, inputs.scheduler, kueue)
+            merged = inputs.merger.apply(today, part, banned)
+        else:
+            merged = _update(inputs, part, part.memory.put_back, autoscaling, kueue, banned)
+        if not inputs.stack.ties or part.group is None:
+            return merged
+        known = (
+            None if inputs.refreshing else inputs.before.stack.ties if inputs.before else inputs.stack.ties
+        )
+        tied = label_selectors.tie(inputs.merger, inputs.stack.ties, known, part, merged, banned)
+        if isinstance(tied, Merged):
+            return replace(tied, bans=bans) if bans else tied
+        bans.append(tied)
+        banned |= tied.keys
+
+
+def with_restored_values(merger: Merger, part: Part) -> Part:
+    """Return a part whose visible view has the values of restored entries, which nothing vouches for."""
+    restored = tuple(each for each in part.memory.put_back if each.restored) if part.memory else ()
+    return (
+        replace(part, visible=_put_back(merger, part, restored, True, NOTHING_BANNED).value)
+        if restored
+        else part
+    )
+
+
+def _update(
+    inputs: Inputs,
+    part: Part,
+    remembered: tuple[Remembered, ...],
+    autoscaling: bool,
+    kueue: Extras | None,
+    banned: Banned,
+) -> Merged:
+    merger, stack, before = inputs.merger, inputs.stack, inputs.before
+    if inputs.refreshing:
+        today = merger.plan(stack, part, autoscaling, inputs.scheduler, kueue)
+        if not remembered:
+            return merger.apply(today, part, banned)
+        return _put_back(merger, part, remembered, autoscaling, banned, today.rules)
+    merged = _put_back(merger, part, remembered, autoscaling, banned)
+    if before is None:
+        return merged
+    same_rules = (
+        stack.policies == before.stack.policies and autoscaling == before.autoscaling and not stack.varies
+    )
+    if same_rules and merged.value == part.stored and not inputs.imposes_scheduler:
+        return merged
+    today = merger.plan(stack, part, autoscaling, inputs.scheduler, kueue)
+    acting = _acting(inputs, before, part, merged, today, kueue) if today.enforced else []
+    settings = [each for each in today.rules if isinstance(each, Setting)]
+    if inputs.imposes_scheduler:
+        acting = [*(each for each in settings if each.role == "scheduler" and each not in acting), *acting]
+    if any(containers.needs_layout(each, part.type) for each in acting):
+        acting += (each for each in settings if each.role == "seed")
+    return _put_back(merger, part, remembered, autoscaling, banned, tuple(acting)) if acting else merged
+
+
+class _PutBack(Weighed):
+    """Remembered values, compiled together with some of today's settings."""
+
+    def __init__(
+        self,
+        cache: Cache,
+        remembered: tuple[Remembered, ...],
+        today: Sequence[Any],
+        part_type: PartType,
+        autoscaling: bool,
+    ) -> None:
+        rules = [*(each for each in remembered if each.origin is None), *today]
+        self.plan = Plan(
+            (each for each in rules if autoscaling or not plan.is_autoscalers(each)), part_type, cache
+        )
+        tied: dict[tuple[Path, str], list[Remembered]] = {}
+        for each in remembered:
+            if each.origin:
+                tied.setdefault(each.origin, []).append(each)
+        self.ties = [(origin, Plan(each, part_type, cache)) for origin, each in tied.items()]
+        self.size = self.plan.size + sum(tie.size for _, tie in self.ties)
+
+
+def _put_back(
+    merger: Merger,
+    part: Part,
+    remembered: tuple[Remembered, ...],
+    autoscaling: bool,
+    banned: Banned,
+    today: tuple[Any, ...] = (),
+) -> Merged:
+    compiled = merger.cache.get(_PutBack, merger.cache, remembered, today, part.type, autoscaling)
+    merged = merger.apply(compiled.plan, part, banned)
+    for (source, value), tie in compiled.ties:
+        if paths.get(merged.value, source) == value:
+            merged = merger.apply(tie, part, banned, merged)
+    return merged
+
+
+def _acting(
+    inputs: Inputs, before: Before, part: Part, merged: Merged, today: Plan, kueue: Extras | None
+) -> list[Setting]:
+    """Return the enforced settings that are new to this part, or whose field this update would change."""
+    old = parts.as_stored(part, inputs.merger.cache)
+    had_kueue = any(each.enforced and each in before.stack.kueue for each in inputs.stack.kueue)
+    then = inputs.merger.plan(
+        before.stack, old, before.autoscaling, inputs.scheduler, kueue if had_kueue else None
+    )
+    applied = None if then is today else {(each.rank, each.path) for each in then.enforced}
+    changed = merged.value != part.stored
+    now, earlier = Sources(inputs.merger.context, part, merged.value), Sources(before.context, old, old.sent)
+    acting = {
+        setting.path
+        for setting in today.enforced
+        if (applied is not None and (setting.rank, setting.path) not in applied)
+        or (changed and _differs(setting.path, part, merged))
+        or (adjustments.varies(setting) and _demand(setting, now) != _demand(setting, earlier))
+    }
+    # The settings for one field only give the right value together, as do those for a limit and its request.
+    return [s for s in today.enforced if s.path in acting or adjustments.limit_of(s.path) in acting]
+
+
+def _differs(path: Path, part: Part, merged: Merged) -> bool:
+    for field in filter(None, (path, adjustments.limit_of(path))):
+        filler = part.type.filled_in.get(field)
+        now, stored = paths.get(merged.value, field), paths.get(part.stored, field)
+        if not equality.same(filler if now is None else now, filler if stored is None else stored, field):
+            return True
+    # A first container is addressed by position, so one that is new has the same paths as none at all.
+    return 0 in path and paths.get(part.stored, path[: path.index(0) + 1]) is None
+
+
+def _demand(setting: Setting, sources: Sources) -> Any:
+    try:
+        return adjustments.demand(setting, sources)
+    except Unresolved:
+        return None

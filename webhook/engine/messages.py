@@ -1,0 +1,126 @@
+"""The engine's wording. Only a guard keeps its reason elsewhere: beside its test, in `guards`."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from webhook import records
+from webhook.documents import paths
+from webhook.documents.paths import Path
+from webhook.engine.model import OBJECT, Finding
+
+# Reasons, some with fields for `str.format`.
+NO_SUCH_FIELD = "the installed {kind} CRD has no such field; upgrade KubeRay and its CRDs"
+LABELS_CONTRADICT = (
+    "the group's label {ray_label}: {ray!r:.65} contradicts its node selector {node_label}: {node!r:.65}"
+)
+KEPT_BECAUSE = "kept, because {reason}"
+SCHEDULER_STAYS = f"it stays, since the pods use it; {records.REFRESH}=now takes it out"
+OPERATOR_SCHEDULES = "KubeRay's operator puts every cluster on {scheduler}"
+OPERATOR_GANGS = "KubeRay's operator makes a gang of every cluster on {scheduler}"
+AUTHORS_SCHEDULER = "the author chose the scheduler {scheduler:.63}"
+NOT_INSTALLED = "{scheduler} is not installed: the API {api} is missing"
+SEVERAL_SCHEDULERS = "the templates name more than one scheduler"
+AUTHORS_POD_GROUP = "a pod group of the author's could be in another queue; remove it from the templates"
+OWNERS_LABEL_WINS = (
+    "policy {policy}: cannot enforce {field}: {scheduler} prefers the label {label} on the top owner; "
+    "remove it"
+)
+AUDIT_WOULD = {"denied": "would deny the request: ", "guarded": "would be left out: ", "warned": ""}
+AUTHOR_SET_IT, AUTHOR_MEETS_IT = "the author set it", "the author's value meets it"
+EXCLUDED = "exclude: entry {number} exempts it"
+OTHER_KIND = "kind: it is for a {kind}"
+
+TOO_MANY_GROUPS = "the cluster has more than {most} worker groups"
+TOO_MANY_CONTAINERS = "the object has more than {most} containers"
+RECORD_TOO_LONG = f"the record of what policy sets would be over {records.LONGEST} bytes"
+NOT_AUDITED = "the policies in Audit mode were not evaluated, because {reason}"
+CANNOT_ENFORCE = "policy cannot be enforced, because {reason}"
+NOT_APPLIED = "no policy was applied, because {reason}"
+
+PREVIEW = (
+    "this is a preview: the {kind}'s cluster spec is stored as written, and its RayCluster gets these values"
+)
+NEW_CLUSTER_DENIED = "a new cluster would be denied: {denial}"
+REFRESH_THE_CLUSTER = records.REFRESH + " does nothing on a {kind}; put it on the RayCluster"
+CLUSTER_UNREAD = "RayCluster {name:.63} could not be read, so this pod is not told the size of its gang"
+
+_NAMED_GROUPS = 3
+_MOST_DENIALS = 5
+
+
+def advice(text: str, **fields: object) -> Finding:
+    """Return a warning that is about the object, and not about one policy's value."""
+    return Finding("advice", text.format(**fields) if fields else text)
+
+
+def denial(findings: Iterable[Finding]) -> str | None:
+    return (
+        "; ".join(sentences([each for each in findings if each.action == "denied"])[:_MOST_DENIALS]) or None
+    )
+
+
+def warnings(findings: Sequence[Finding]) -> list[str]:
+    about_values = sentences([each for each in findings if each.action not in ("denied", "advice")])
+    return about_values + [each.reason for each in findings if each.action == "advice"]
+
+
+def sentences(findings: Iterable[Finding]) -> list[str]:
+    """Word findings, saying once what holds for several groups."""
+    alike: dict[tuple[object, ...], tuple[Finding, dict[str, None]]] = {}
+    for each in findings:
+        about = _title(each) or (each.path, each.part == OBJECT)
+        key = (each.action, each.policy, about, each.reason, each.remembered, _brief(each.value))
+        alike.setdefault(key, (each, {}))[1][each.part] = None
+    return [_sentence(first, list(parts)) for first, parts in alike.values()]
+
+
+def field_name(path: Path, parts: Sequence[str], cluster_spec: Path) -> str:
+    """Name a field of one part, or of several groups, as it stands in the request's object."""
+    if parts == [OBJECT]:
+        return paths.show((*cluster_spec, *path[1:]) if path[:1] == ("spec",) else path)
+    if parts == ["head"]:
+        return paths.show((*cluster_spec, "headGroupSpec", *path))
+    names = [key.partition(":")[2] or key for key in parts]
+    if len(names) == 1:
+        return paths.show((*cluster_spec, "workerGroupSpecs", paths.named(names[0][:63]), *path))
+    more = f" and {len(names) - _NAMED_GROUPS} more" if len(names) > _NAMED_GROUPS else ""
+    return f"{paths.show(path)} in groups {', '.join(name[:20] for name in names[:_NAMED_GROUPS])}{more}"
+
+
+def _title(finding: Finding) -> str:
+    return finding.title if finding.action in ("guarded", "denied", "warned") else ""
+
+
+def _sentence(finding: Finding, parts: list[str]) -> str:
+    field = _title(finding) or field_name(finding.path, parts, finding.cluster_spec)
+    value, previous = _brief(finding.value), _brief(finding.previous) if len(parts) == 1 else ""
+    change = field + (f" to {value}" if value else "") + (f" (was {previous})" if previous else "")
+    match finding.action:
+        case "guarded":
+            text = f"{'dropped' if finding.remembered else 'left out'} {field}: {finding.reason}"
+        case "denied":
+            text = f"cannot {'keep' if finding.remembered else 'enforce'} {field}: {finding.reason}"
+        case "overridden" if finding.remembered:
+            held = field + (f" at {value}" if value else "") + (f" (sent {previous})" if previous else "")
+            refresh = f"annotate {records.REFRESH}=now and apply again"
+            remedy = refresh if finding.refreshable else "create the object anew"
+            text = f"an earlier enforce holds {held}; for today's policy, {remedy}"
+        case "overridden":
+            text = f"enforce set {change}"
+        case "audit" if finding.reason:
+            text = f"in Audit mode, {field}: {finding.reason}"
+        case "audit":
+            text = f"in Audit mode, would set {change}"
+        case _:
+            text = f"{field}: {finding.reason}"
+    return f"policy {finding.policy}: {text}"
+
+
+def _brief(value: Any) -> str:
+    """Show a scalar. Anything larger, such as an env entry, may hold a secret."""
+    if not isinstance(value, str | int | float):
+        return ""
+    text = msgspec.json.encode(value).decode()
+    return text if len(text) <= 80 else ""

@@ -1,0 +1,194 @@
+"""One pass over one object, top to bottom: split, recall, match, schedule, merge, guard, record.
+
+Each step is a function in a module or folder of its own. The steps return values and never call one
+another, so this file is the only place that knows their order.
+"""
+
+from msgspec.structs import replace
+
+from webhook import records
+from webhook.documents import paths
+from webhook.documents.paths import EMPTY, Path
+from webhook.engine import limits, match, messages, parts, sources
+from webhook.engine.guards import advice, check
+from webhook.engine.history import past as history
+from webhook.engine.history import recall, record, verify
+from webhook.engine.history.past import NO_PAST, Past
+from webhook.engine.match import Matched, NamespacePolicies
+from webhook.engine.merge import adjustments
+from webhook.engine.merge import part as merge
+from webhook.engine.merge.evaluation import Evaluation
+from webhook.engine.merge.part import Before, Inputs
+from webhook.engine.merge.plan import NOTHING_BANNED, Banned, Merged, Merger
+from webhook.engine.merge.stack import Stack
+from webhook.engine.model import OBJECT, Ban, Finding, Part, Target
+from webhook.engine.result import report
+from webhook.engine.result.report import Pass
+from webhook.engine.scheduling import choose, existing, kueue
+from webhook.engine.sources import Context
+from webhook.policy.substitution import Template
+from webhook.workloads import clusters, parents
+
+
+def run(target: Target, policies: NamespacePolicies) -> Pass:
+    """Evaluate a target, and work out its record and findings. Raises TooLarge."""
+    result, past = _evaluate(target, policies, auditing=False)
+    findings = report.findings_of(result, _audit(result, policies) if result.audited else ())
+    name = _name(result)
+    text, applied = _record(result, past, name)
+    if text is not None and len(text) > records.LONGEST:
+        raise limits.TooLarge(messages.RECORD_TOO_LONG)
+    findings += advice.advice(result, name)
+    return Pass(result, findings, text, applied, _edits(result, name))
+
+
+def _evaluate(target: Target, policies: NamespacePolicies, *, auditing: bool) -> tuple[Evaluation, Past]:
+    sent = parts.split(target.kind, target.object)
+    past = history.read(target, sent)
+    if past is NO_PAST:
+        return _apply(target, policies, sent, past, auditing), past
+    if past.unreadable is not None:
+        # What the object would get today stands in for the record. Only the values that it holds count.
+        today, its_past = _evaluate(replace(target, old=None), policies, auditing=False)
+        past = history.with_stand_in(past, target, _record(today, its_past, _name(today))[0])
+    skipped, attempt = match.newly_skipped(target, policies, past.policies()), 0
+    while True:
+        recalled, findings = recall.recall(target, sent, past, skipped)
+        result = _apply(target, policies, recalled, past, auditing)
+        if (revised := verify.revised(past, result, attempt)) is None:
+            return replace(result, findings=[*findings, *result.findings]) if findings else result, past
+        past, attempt = revised, attempt + 1
+
+
+def _apply(
+    target: Target, policies: NamespacePolicies, authored: list[Part], past: Past, auditing: bool
+) -> Evaluation:
+    """Apply policy to an object as its author wrote it."""
+    context = sources.context_of(target, authored[0].authored)
+    if past.has_restored_entries:
+        authored = [merge.with_restored_values(Merger(target, context), part) for part in authored]
+        context = replace(context, object=authored[0].visible)
+    afresh = target.old is None or past.refreshing
+
+    # A cluster that never had policy applied gets no defaults until it is refreshed.
+    matched = match.match(target, policies, authored, defaults=afresh or past.patched, auditing=auditing)
+    stack = target.cache.get(Stack, target.kind, matched.policies, matched.skipped)
+    if not (matched.policies or past.patched or past.claims or past.refreshing):
+        untouched = [Merged(part.authored) for part in authored]
+        return Evaluation(target, context, stack, matched.audited, authored, untouched, matched.findings)
+    limits.check(authored, stack)
+    before = _before(target, context, matched, authored[0]) if stack.enforces else None
+
+    # A scheduler can refuse a cluster for values that policy gives it. It is then chosen a second time.
+    refusal = choose.refusal(target, stack, authored, [p.authored for p in authored]) if afresh else None
+    while True:
+        if afresh:
+            scheduling = choose.for_new(target, stack, authored, refusal)
+        else:
+            scheduling = existing.for_existing(target, context, stack, before, authored, past.scheduler)
+        if scheduling.leaves:
+            authored = [recall.withdrawing(part, existing.earlier_keys(part)) for part in authored]
+        choice, merger = scheduling.choice, Merger(target, context)
+        inputs = Inputs(merger, stack, choice, scheduling.imposed, past.refreshing, before)
+        authored, merged, bans, guarded = _merge_and_guard(target, inputs, authored)
+        if not afresh or scheduling.refused:
+            break
+        if (refusal := choose.refusal(target, stack, authored, [each.value for each in merged])) is None:
+            break
+
+    findings = [*matched.findings, *scheduling.findings, *guarded]
+    if stack.enforces_scheduler:
+        findings += choose.several(stack, authored[1:], (each.value for each in merged[1:]))
+    refused = scheduling.refused
+    return Evaluation(
+        target, context, stack, matched.audited, authored, merged, findings, bans, choice, refused
+    )
+
+
+def _before(target: Target, context: Context, matched: Matched, root: Part) -> Before | None:
+    if matched.before is None:
+        return None
+    return Before(
+        stack=target.cache.get(Stack, target.kind, matched.before, matched.skipped),
+        context=replace(context, object=parts.as_stored(root, target.cache).authored),
+        autoscaling=not target.kind.has_groups or bool(paths.get(target.old, clusters.AUTOSCALING)),
+    )
+
+
+def _merge_and_guard(
+    target: Target, inputs: Inputs, authored: list[Part]
+) -> tuple[list[Part], list[Merged], list[Ban], list[Finding]]:
+    """Merge until no guard has anything more to leave out or to keep."""
+    banned: dict[str, Banned] = {}
+    bans: list[Ban] = []
+    findings: list[Finding] = []
+    while True:
+        merged = _merge(target, inputs, authored, banned)
+        verdict = check.check(target, authored, merged)
+        for ban in (*[ban for each in merged for ban in each.bans], *verdict.bans):
+            banned[ban.part] = banned.get(ban.part, NOTHING_BANNED) | ban.keys
+            bans.append(ban)
+            findings += ban.findings
+        findings += verdict.findings
+        if verdict.kept:
+            at, values = verdict.kept
+            authored = [*authored[:at], recall.keeping(authored[at], values), *authored[at + 1 :]]
+        elif not verdict.bans:
+            return authored, merged, bans, findings
+
+
+def _merge(target: Target, inputs: Inputs, authored: list[Part], banned: dict[str, Banned]) -> list[Merged]:
+    root, stack, own_bans = authored[0], inputs.stack, banned.get(OBJECT, NOTHING_BANNED)
+    if not target.kind.has_groups:
+        return [merge.merge(inputs, root, True, None, own_bans)]
+    # The autoscaler's options and Kueue's keys depend on fields beside them, so start from a guess at those.
+    stated = paths.get(root.authored if root.stored is None else root.stored, clusters.AUTOSCALING)
+    guess = stack.turns_autoscaling_on if stated is None and root.stored is None else bool(stated)
+    queue = kueue.queue_settings(target, stack)
+    own = merge.merge(inputs, root, guess, queue, own_bans)
+    autoscaling = bool(paths.get(own.value, clusters.AUTOSCALING))
+    queued = kueue.queued_settings(target, stack, root, own, autoscaling) if queue or root.memory else None
+    if autoscaling != guess or queued:
+        own = merge.merge(inputs, root, autoscaling, queued or queue, own_bans)
+    merged = [own]
+    for group in authored[1:]:
+        merged.append(merge.merge(inputs, group, autoscaling, queued, banned.get(group.key, NOTHING_BANNED)))
+    return merged
+
+
+def _audit(real: Evaluation, policies: NamespacePolicies) -> list[Finding]:
+    try:
+        return report.audit_findings(real, _evaluate(real.target, policies, auditing=True)[0])
+    except limits.TooLarge as error:
+        return [messages.advice(messages.NOT_AUDITED, reason=error)]
+
+
+def _record(result: Evaluation, past: Past, name: str) -> tuple[str | None, set[str]]:
+    queued = parts.head_of(result.parts) is not None and kueue.is_managed(result.target, result.merged[0])
+    return record.write(result, past, name, queued=queued)
+
+
+def _name(result: Evaluation) -> str:
+    """Return the object's name. One that we completed from `generateName` counts only if a value uses it."""
+    name = result.context.name
+    if not name or result.target.object["metadata"].get("name"):
+        return name
+    values = (adjustments.operand(write.rule) for each in result.merged for write in each.writes)
+    read = (
+        reference.source for value in values if isinstance(value, Template) for reference in value.references
+    )
+    return "" if sources.NAMING.isdisjoint(read) else name
+
+
+def _edits(result: Evaluation, name: str) -> dict[Path, object]:
+    target = result.target
+    metadata = target.object.get("metadata") or EMPTY
+    edits: dict[Path, object] = {}
+    if name and not metadata.get("name"):
+        edits["metadata", "name"] = name
+    if target.kind.has_groups:
+        if records.REFRESH in (metadata.get("annotations") or EMPTY):
+            edits[paths.annotation(records.REFRESH)] = None
+        if result.stack.kueue and kueue.suspends(target, result.merged[0]):
+            edits[parents.suspend_path(target.request.object)] = True
+    return edits

@@ -1,0 +1,24 @@
+"""What a pod needs beyond policy's values: fields that the API server derived, and its gang's size."""
+
+from webhook import gangs
+from webhook.documents.paths import EMPTY, Json, Path
+from webhook.engine import messages
+from webhook.engine.model import Finding, Target
+from webhook.workloads import pods
+
+
+def edits(target: Target, pod: Json) -> tuple[dict[Path, object], list[Finding]]:
+    """Return the edits for a pod that has had policy applied. None removes."""
+    changes: dict[Path, object] = {}
+    spec, sent = pod.get("spec") or EMPTY, target.object.get("spec") or EMPTY
+    if spec.get("priorityClassName") != sent.get("priorityClassName"):
+        # The API server has filled these in for the earlier class, and refuses the pod if they disagree.
+        changes = {("spec", "priority"): None, ("spec", "preemptionPolicy"): None}
+    if pods.is_cleanup((pod.get("metadata") or EMPTY).get("labels") or EMPTY):
+        if not target.environment.operator_scheduler:
+            changes |= gangs.release(pod)
+    elif target.request.cluster is not None:
+        changes |= gangs.description(pod, target.request.cluster)
+    elif name := gangs.cluster_needed(pod):
+        return changes, [messages.advice(messages.CLUSTER_UNREAD, name=name)]
+    return changes, []

@@ -1,0 +1,72 @@
+"""What the engine is told: one request, and the cluster's state as data."""
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from webhook.documents.paths import Json, Path
+from webhook.workloads.namespaces import Namespace
+
+KUEUE_USER = "system:serviceaccount:kueue-system:kueue-controller-manager"
+
+Fields = Mapping[str, "Fields"] | None
+"""The fields that a CRD keeps, with lists looked through. None where it keeps anything."""
+
+
+@dataclass(frozen=True, eq=False)
+class Environment:
+    apis: frozenset[str] | None = None
+    """Those installed, as group/version/plural. None when there is no cluster at hand."""
+    fields: Mapping[str, Fields] = field(default_factory=dict)
+    operator_scheduler: str | None = None
+    kueue_user: str = KUEUE_USER
+
+    def has(self, *apis: str) -> bool:
+        return self.apis is None or not self.apis.isdisjoint(apis)
+
+    def keeps(self, kind: str, path: Path) -> bool:
+        """Whether the installed CRD would store this field rather than drop it."""
+        fields = self.fields.get(kind)
+        for step in path:
+            if fields is None:
+                break
+            if isinstance(step, str):
+                if step not in fields:
+                    return False
+                fields = fields[step]
+        return True
+
+    def pruned(self, kind: str, path: Path, value: Any) -> Any:
+        """Return a value without the fields that the installed CRD would drop from it."""
+        if isinstance(value, list):
+            return [self.pruned(kind, path, item) for item in value]
+        if isinstance(value, dict):
+            kept = (key for key in value if self.keeps(kind, (*path, key)))
+            return {key: self.pruned(kind, (*path, key), value[key]) for key in kept}
+        return value
+
+
+class Request(msgspec.Struct, frozen=True):
+    object: Json
+    namespace: Namespace
+    old: Json | None = None
+    uid: str = ""
+    user: str = ""
+    cluster: Json | None = None
+    """The RayCluster of a pod whose gang is described at its admission."""
+    attributes: Callable[[], Json] = dict
+    """Gives the rest of the AdmissionRequest, for CEL."""
+    through_older_version: bool = False
+    """Whether the request came through ray.io/v1alpha1, although the object is shown as v1."""
+
+
+def known_fields(schema: Json) -> Fields:
+    """Reduce a CRD's openAPIV3Schema to the names of its fields."""
+    if "items" in schema:
+        return known_fields(schema["items"])
+    if schema.get("x-kubernetes-preserve-unknown-fields") or "properties" not in schema:
+        return None
+    return {sys.intern(name): known_fields(inner) for name, inner in schema["properties"].items()}

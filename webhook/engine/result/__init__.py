@@ -1,0 +1,1 @@
+"""Turns evaluations into the patch and the outcome."""

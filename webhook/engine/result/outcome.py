@@ -1,0 +1,49 @@
+"""The one result of a request, as plain data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+
+from webhook.documents.paths import Json
+from webhook.engine.model import Finding
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """What was done to one field that a policy names."""
+
+    action: Literal["set", "kept", "overridden", "restored", "guarded", "audit"]
+    field: str
+    policy: str
+    source: str
+    value: Any = None
+    previous: Any = None
+    reason: str = ""
+    enforced: bool = False
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    operations: Sequence[Json] = ()
+    """The patch, whose values are shared with the policies. Use `patch` for one that may be changed."""
+    results: tuple[tuple[str, str], ...] = ()
+    """Each policy that matched, and what became of it: unchanged, applied, audit, guarded or denied."""
+    findings: Sequence[Finding] = ()
+    denial: str | None = None
+    warnings: list[str] = []
+    audited: Sequence[str] = ()
+    """The warnings about what policies in Audit mode would do."""
+    decisions: Sequence[Decision] = ()
+    """Filled in by `Engine.trace` and `Engine.explain`."""
+    unmatched: Mapping[str, str] = {}
+    """Why each other policy does not match. Filled in by `Engine.explain`."""
+
+    @property
+    def patch(self) -> list[Json]:
+        copy: list[Json] = [] if self.denial else msgspec.json.decode(msgspec.json.encode(self.operations))
+        return copy
+
+    @property
+    def policies(self) -> list[str]:
+        return [name for name, _ in self.results]

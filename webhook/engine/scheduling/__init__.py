@@ -1,0 +1,1 @@
+"""Turns the `scheduler` and `kueue` blocks of a stack into ordinary settings."""

@@ -1,0 +1,160 @@
+"""Chooses the one scheduler of an object that gets today's policy whole."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from webhook.documents import names, paths
+from webhook.documents.paths import EMPTY, Json
+from webhook.engine import messages, model
+from webhook.engine.merge.stack import Choice, Stack
+from webhook.engine.model import Finding, Part, Target
+from webhook.engine.scheduling import options
+from webhook.engine.scheduling.options import AuthorsKeys, Options
+from webhook.schedulers import registry
+from webhook.schedulers.contract import Keys, Scheduler
+from webhook.workloads import pods
+
+_NO_KEYS = AuthorsKeys()
+
+
+class Scheduling(msgspec.Struct, frozen=True):
+    choice: Choice | None = None
+    findings: Sequence[Finding] = ()
+    refused: bool = False
+    """Whether the scheduler that policy asks for, or that the cluster had, is not used."""
+    imposed: bool = False
+    """Whether groups that exist already get the choice's settings too."""
+    leaves: bool = False
+    """Whether the keys of the cluster's earlier scheduler are taken out."""
+
+
+UNSCHEDULED = Scheduling()
+
+
+def for_new(target: Target, stack: Stack, parts: list[Part], refusal: str | None) -> Scheduling:
+    """`refusal` says why the scheduler that policy asks for would never schedule this cluster."""
+    if not stack.schedulers:
+        return UNSCHEDULED
+    is_pod = target.kind.is_pod
+    if is_pod:
+        metadata = parts[0].authored.get("metadata") or EMPTY
+        if pods.is_helper(metadata) or pods.owner_kind(metadata) == "RayCluster":
+            return UNSCHEDULED
+    wanted = target.cache.get(options.wanted, stack)
+    templates: list[Any] = (
+        [parts[0].authored] if is_pod else [p.authored.get("template") or EMPTY for p in parts[1:]]
+    )
+    chosen: set[Any] = {(template.get("spec") or EMPTY).get("schedulerName") for template in templates}
+    chosen -= {None, pods.DEFAULT_SCHEDULER} if is_pod else {None}
+    operator = None if is_pod else target.environment.operator_scheduler
+    findings: list[Finding] = []
+    if wanted is not None:
+        reason = _obstacle(target, wanted, chosen, operator) or refusal
+        if reason is None:
+            choice, problems = _spelt_out(target, wanted, parts[0], templates, operator)
+            return Scheduling(choice, wanted.unsupported + problems)
+        findings.append(
+            replace(
+                model.finding("denied" if wanted.insists else "guarded", wanted.base, reason),
+                title="scheduler",
+            )
+        )
+    # Naming the scheduler oneself must not be a way around an enforced queue.
+    known = [
+        registry.BY_SCHEDULER_NAME[name] for name in sorted(chosen) if name in registry.BY_SCHEDULER_NAME
+    ]
+    for scheduler in [registry.SCHEDULERS[operator]] if operator else known:
+        if enforced := target.cache.get(options.enforced_on, stack, scheduler):
+            choice, problems = _spelt_out(target, enforced, parts[0], templates, operator)
+            return Scheduling(choice, [*findings, *problems], refused=wanted is not None)
+    return Scheduling(None, findings, refused=wanted is not None)
+
+
+def refusal(target: Target, stack: Stack, parts: list[Part], groups: Sequence[Json]) -> str | None:
+    """Say why policy's scheduler would never schedule a cluster, given a value for each of its parts."""
+    wanted = target.cache.get(options.wanted, stack) if stack.schedulers and target.kind.has_groups else None
+    if wanted is None or wanted.scheduler.refusal is None:
+        return None
+    workers = groups[2:] if len(parts) > 1 and parts[1].key == "head" else groups[1:]
+    return wanted.scheduler.refusal({**(groups[0].get("spec") or EMPTY), "workerGroupSpecs": workers})
+
+
+def several(stack: Stack, parts: list[Part], merged: Iterable[Json]) -> list[Finding]:
+    """Deny a cluster that is spread over several schedulers, since only one's queue would be enforced."""
+    now = _known_names(merged)
+    if len(now) < 2 or now <= _known_names(part.stored for part in parts):
+        return []
+    enforced = (each for block in stack.schedulers for each in block.values() if each.enforced)
+    return [model.finding("denied", next(enforced), messages.SEVERAL_SCHEDULERS)]
+
+
+def _known_names(groups: Iterable[Json | None]) -> set[str]:
+    return registry.BY_SCHEDULER_NAME.keys() & {paths.get(group, options.NAME_IN_GROUP) for group in groups}
+
+
+def _obstacle(target: Target, wanted: Options, chosen: set[Any], operator: str | None) -> str | None:
+    scheduler = wanted.scheduler
+    if operator:
+        if scheduler.name != operator:
+            return messages.OPERATOR_SCHEDULES.format(scheduler=operator)
+    elif chosen and not wanted.insists and (others := chosen - {wanted.scheduler_name}):
+        return messages.AUTHORS_SCHEDULER.format(scheduler=min(others) or pods.DEFAULT_SCHEDULER)
+    if scheduler.api and not target.environment.has(scheduler.api):
+        return messages.NOT_INSTALLED.format(scheduler=scheduler.name, api=scheduler.api)
+    return None
+
+
+def _spelt_out(
+    target: Target, wanted: Options, root: Part, templates: list[Any], operator: str | None
+) -> tuple[Choice, tuple[Finding, ...]]:
+    scheduler, cache = wanted.scheduler, target.cache
+    keys = _authors_keys(scheduler, None if target.kind.is_pod else root.authored, templates)
+    if target.kind.is_pod:
+        return cache.get(options.for_pod, wanted, keys), ()
+    problems: tuple[Finding, ...] = ()
+    if not wanted.gangs:
+        gang = wanted.candidates["gang"][0]
+        if operator and scheduler.operator and not scheduler.operator.gang:
+            reason = messages.OPERATOR_GANGS.format(scheduler=operator)
+            problems = (model.finding("denied" if gang.enforced else "guarded", gang, reason),)
+        elif keys.gang and scheduler.reservation and wanted.enforces("queue") and not operator:
+            problems = (model.finding("denied", wanted.candidates["queue"][0], messages.AUTHORS_POD_GROUP),)
+    if operator:
+        return cache.get(options.for_operator, wanted, keys), problems
+    return cache.get(options.for_cluster, wanted, keys, target.named), problems
+
+
+def _authors_keys(scheduler: Scheduler, cluster: Json | None, templates: list[Json]) -> AuthorsKeys:
+    described = [each for each in templates if _mentions(each, scheduler)]
+    if not (described or (cluster and _mentions(cluster, scheduler))):
+        return _NO_KEYS
+    gang_keys = (*list(scheduler.gang)[:1], *scheduler.gang_aliases)
+    return AuthorsKeys(
+        _said(scheduler.queue, scheduler.queue_format, cluster, described),
+        _said(scheduler.application, names.FILLED_LABEL_VALUE, cluster, described),
+        any(paths.get(template, path) for template in described for path in gang_keys),
+    )
+
+
+def _mentions(holder: Json, scheduler: Scheduler) -> bool:
+    if not (metadata := holder.get("metadata")):
+        return False
+    return not (
+        scheduler.keys.isdisjoint(metadata.get("labels") or ())
+        and scheduler.keys.isdisjoint(metadata.get("annotations") or ())
+    )
+
+
+def _said(keys: Keys, format: names.Format, cluster: Json | None, templates: list[Json]) -> str | None:
+    """Return the author's value as the source of a setting, which is "" if it cannot be repeated."""
+    for path in keys.cluster:
+        if paths.get(cluster, path) is not None:
+            return f"${{labels:{path[-1]}}}" if format.fits(paths.get(cluster, path)) else ""
+    for template in templates:
+        for path in (*keys.pod, *keys.aliases):
+            if (value := paths.get(template, path)) is not None:
+                return str(value) if format.fits(value) else ""
+    return None

@@ -1,0 +1,15 @@
+"""The kinds that policy covers. Each has an adapter in this package, and a line in `KINDS`."""
+
+from webhook.workloads.kinds import pod, raycluster, raycronjob, rayjob, rayservice
+from webhook.workloads.kinds.adapter import Kind
+
+KINDS: dict[str, Kind] = {
+    kind.name: kind
+    for kind in (
+        raycluster.KIND,
+        rayjob.KIND,
+        rayservice.KIND,
+        raycronjob.KIND,
+        pod.KIND,
+    )
+}

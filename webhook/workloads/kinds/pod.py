@@ -1,0 +1,26 @@
+"""Pods, whether Ray's or not."""
+
+from webhook.documents import paths
+from webhook.documents.paths import Json
+from webhook.workloads import pods, versions
+from webhook.workloads.kinds.adapter import Kind, PartType
+
+
+def _ray_version(pod: Json, head: Json | None) -> versions.Version | None:
+    return versions.tagged(paths.get(pod, ("spec", "containers", 0, "image")))
+
+
+KIND = Kind(
+    name="Pod",
+    part=PartType(
+        "Pod",
+        "Pod",
+        pod=("spec",),
+        filled_in={("spec", "schedulerName"): pods.DEFAULT_SCHEDULER},
+        filled_in_containers=pods.FILLED_IN_CONTAINERS,
+    ),
+    record_key="raypolicy.io/applied",
+    ray_version=_ray_version,
+    api_versions=("v1",),
+    is_pod=True,
+)
