@@ -7,10 +7,11 @@ from webhook.audit import fields, recorded
 from webhook.audit.recorded import RecordedValue
 from webhook.documents import paths
 from webhook.documents.paths import Json, Path
-from webhook.workloads import clusters, pods
+from webhook.workloads import clusters, handshake, pods
 
-PodEffect = Literal["restart", "new-only", "unaffected"]
-"""Whether KubeRay replaces every pod, or only the pods that it makes later differ, or none do."""
+PodEffect = Literal["restart", "must-restart", "new-only", "unaffected"]
+"""KubeRay replaces every pod; or someone has to, since new pods could not join the running ones; or only the
+pods that it makes later differ; or none do."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,8 @@ def pod_effect(before: Json, after: Json, changes: tuple[Change, ...]) -> PodEff
     specs = before.get("spec") or {}, after.get("spec") or {}
     if clusters.restarts(*specs):
         return "restart"
+    if handshake.mismatch(*specs):
+        return "must-restart"
     in_template = any(".template." in change.field for change in changes)
     return "new-only" if in_template or clusters.pods_differ(*specs) else "unaffected"
 

@@ -13,6 +13,7 @@ from webhook.cli import terminal
 _COLOURS = {
     "violating": "red",
     "restart": "red",
+    "must-restart": "red",
     "unpatched": "yellow",
     "stale": "yellow",
     "lagging": "yellow",

@@ -13,9 +13,10 @@ from webhook.cluster import client, discovery
 from webhook.documents.paths import Json
 from webhook.tools import refreshes, targets
 from webhook.tools.refreshes import Plan
+from webhook.workloads import pods
 
 _PLANNED_AT_ONCE = 8
-_COLOURS = {"restart": "red", "denied": "red", "left-out": "yellow"}
+_COLOURS = {"restart": "red", "must-restart": "red", "denied": "red", "left-out": "yellow"}
 
 
 @click.command()
@@ -96,9 +97,9 @@ async def _plan(
     plans: list[Plan] = []
 
     async def add(clusters: list[Json]) -> None:
-        for result in await asyncio.gather(
-            *(refreshes.plan(connection, each) for each in clusters), return_exceptions=True
-        ):
+        # Waiting for all of them leaves no request under way when an error closes the connection.
+        requests = (refreshes.plan(connection, each) for each in clusters)
+        for result in await asyncio.gather(*requests, return_exceptions=True):
             if isinstance(result, refreshes.RefreshError):
                 raise click.ClickException(str(result))
             if isinstance(result, BaseException):
@@ -132,7 +133,7 @@ def _cluster_name(text: str) -> str:
 def _action(plan: Plan, allow_restart: bool) -> str:
     if plan.state != "stale":
         return plan.state
-    return "left-out" if plan.pods == "restart" and not allow_restart else "refresh"
+    return "left-out" if plan.restarts and not allow_restart else "refresh"
 
 
 def _print_plan(plans: list[Plan], allow_restart: bool, output: str) -> None:
@@ -157,10 +158,10 @@ def _print_plan(plans: list[Plan], allow_restart: bool, output: str) -> None:
             )
         terminal.print_section(each.title, lines)
     counts = Counter(action for _, action in actions)
-    restarting = sum(each.pods == "restart" for each, action in actions if action == "refresh")
+    restarting = sum(each.restarts for each, action in actions if action == "refresh")
     wording = {
-        "refresh": "to refresh" + (f" ({restarting:,} with every pod replaced)" if restarting else ""),
-        "left-out": "left out because pods would restart (--allow-restart)",
+        "refresh": "to refresh" + (f" ({restarting:,} with a restart)" if restarting else ""),
+        "left-out": "left out for needing a restart (--allow-restart)",
         "denied": "denied",
         "current": "current",
         "not-covered": "not opted in",
@@ -173,33 +174,46 @@ def _print_plan(plans: list[Plan], allow_restart: bool, output: str) -> None:
 
 
 async def _carry_out(connection: client.Client, plans: list[Plan], batch_size: int, pause: float) -> None:
-    refreshed = 0
+    refreshed: list[Plan] = []
     progress = terminal.Progress("cluster", total=len(plans))
-    for start in range(0, len(plans), batch_size):
-        await asyncio.sleep(pause if start else 0)
-        batch = plans[start : start + batch_size]
-        results = await asyncio.gather(
-            *(refreshes.carry_out(connection, each) for each in batch), return_exceptions=True
+    try:
+        for start in range(0, len(plans), batch_size):
+            await asyncio.sleep(pause if start else 0)
+            batch = plans[start : start + batch_size]
+            if not all(await asyncio.gather(*(_refresh(connection, each, refreshed) for each in batch))):
+                raise click.ClickException(
+                    f"stopped with {len(plans) - len(refreshed):,} to go; run it again to go on"
+                )
+            progress.step(len(batch))
+    finally:
+        _print_result(refreshed)
+
+
+async def _refresh(connection: client.Client, plan: Plan, refreshed: list[Plan]) -> bool:
+    try:
+        if await refreshes.carry_out(connection, plan):
+            refreshed.append(plan)
+    except (client.ApiError, refreshes.RefreshError) as error:
+        terminal.error(f"{plan.title}: {error}")
+        return False
+    return True
+
+
+def _print_result(refreshed: list[Plan]) -> None:
+    lines = [f"Refreshed {terminal.count(len(refreshed), 'cluster')}."]
+    if kept := sum(each.pods == "new-only" for each in refreshed):
+        lines.append(
+            f"In {kept:,}, running pods keep their earlier values; raypolicy audit lists them as lagging."
         )
-        refreshed += results.count(True)
-        failures = [
-            (each, error)
-            for each, error in zip(batch, results, strict=True)
-            if isinstance(error, BaseException)
-        ]
-        for each, error in failures:
-            if not isinstance(error, client.ApiError | refreshes.RefreshError):
-                raise error
-            terminal.error(f"{each.title}: {error}")
-        if failures:
-            raise click.ClickException(
-                f"stopped after refreshing {refreshed:,} of {len(plans):,}; run it again to go on"
-            )
-        progress.step(len(batch))
-    click.echo(f"Refreshed {terminal.count(refreshed, 'cluster')}.", err=True)
-    if kept := sum(each.pods == "new-only" for each in plans):
-        click.echo(
-            f"The running pods of {terminal.count(kept, 'cluster')} keep their earlier values; "
-            "raypolicy audit --live -o wide lists them.",
-            err=True,
+    split: dict[str, list[str]] = {}
+    for each in refreshed:
+        if each.pods == "must-restart":
+            split.setdefault(each.namespace, []).append(each.name)
+    if split:
+        lines.append(
+            "In these, new pods cannot join the running ones, and KubeRay will not restart them. Run:"
         )
+    for namespace, names in sorted(split.items()):
+        selector = f"{pods.CLUSTER_LABEL} in ({','.join(sorted(names))})"
+        lines.append(f"  kubectl delete pods -n {namespace} -l '{selector}'")
+    click.echo("\n".join(lines), err=True)

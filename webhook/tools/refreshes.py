@@ -30,6 +30,10 @@ class Plan:
     resource_version: str = ""
 
     @property
+    def restarts(self) -> bool:
+        return self.pods in ("restart", "must-restart")
+
+    @property
     def title(self) -> str:
         return f"{self.namespace}/{self.name}"
 
