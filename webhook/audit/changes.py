@@ -7,6 +7,7 @@ from webhook.audit import fields, recorded
 from webhook.audit.recorded import RecordedValue
 from webhook.documents import paths
 from webhook.documents.paths import Json, Path
+from webhook.engine import gangs
 from webhook.workloads import clusters, handshake, pods
 
 PodEffect = Literal["restart", "must-restart", "new-only", "unaffected"]
@@ -27,7 +28,7 @@ class Change:
 
 
 def between(before: Json, after: Json) -> tuple[Change, ...]:
-    differences = fields.changes(before, after)
+    differences = fields.changes(_authored_parts(before), _authored_parts(after))
     if not differences:
         return ()
     old, new = _Origins(before), _Origins(after)
@@ -49,10 +50,22 @@ def pod_effect(before: Json, after: Json, changes: tuple[Change, ...]) -> PodEff
     specs = before.get("spec") or {}, after.get("spec") or {}
     if clusters.restarts(*specs):
         return "restart"
-    if handshake.mismatch(*specs):
+    if handshake.mismatch(*specs) or _changes_gang(before, after):
         return "must-restart"
     in_template = any(".template." in change.field for change in changes)
     return "new-only" if in_template or clusters.pods_differ(*specs) else "unaffected"
+
+
+def _authored_parts(stored: Json) -> Json:
+    """Leave out what the API server itself changes in a write, such as managedFields and the generation."""
+    metadata = {key: stored["metadata"].get(key) for key in ("labels", "annotations")}
+    return {"kind": stored["kind"], "metadata": metadata, "spec": stored.get("spec")}
+
+
+def _changes_gang(before: Json, after: Json) -> bool:
+    """Whether a new pod would wait for a gang that the running pods are no members of."""
+    old, new = gangs.placement(before), gangs.placement(after)
+    return new.members > 1 and (old.scheduler != new.scheduler or not old.members)
 
 
 class _Origins:
