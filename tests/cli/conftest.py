@@ -65,3 +65,27 @@ def cluster():
 @pytest.fixture
 def job():
     return reader.read((ROOT / "examples/job.yaml").read_bytes(), "job")[0].value
+
+
+@pytest.fixture
+def member(control_plane, namespace):
+    """The flags with which a command acts as someone who may use Ray in one namespace, and nothing else."""
+    resources = "rayclusters,rayjobs,rayservices,pods,events,namespaces"
+    control_plane.kubectl(
+        "create", "role", "ray", "-n", namespace, "--verb=get,list,create,patch", f"--resource={resources}"
+    )
+    control_plane.kubectl("create", "rolebinding", "ray", "-n", namespace, "--role=ray", "--user=ana")
+    yield f"--kubeconfig {control_plane.kubeconfig} --as ana -n {namespace}"
+    for plural in ("rayclusters", "rayjobs", "rayservices"):
+        control_plane.api.delete(f"/apis/ray.io/v1/namespaces/{namespace}/{plural}")
+
+
+@pytest.fixture
+def create(control_plane, namespace):
+    """create(manifest, name, **spec) stores a copy in the test's namespace, with those fields in its spec."""
+
+    def store(manifest, name, metadata=(), **spec):
+        metadata = manifest["metadata"] | {"name": name, "namespace": namespace} | dict(metadata)
+        return control_plane.api.create(manifest | {"metadata": metadata, "spec": manifest["spec"] | spec})
+
+    return store

@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from testbed import processes, webhooks
+from webhook.cluster.replica_reports import ReplicaReport
 from webhook.pki import keypairs
-from webhook.tools import install_checks, nodes
+from webhook.tools import install_checks, live_checks, nodes
 
 RUNNING, WAITING, EXITED = {"running": {}}, {"waiting": {}}, {"terminated": {"exitCode": 0}}
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -103,10 +104,19 @@ def test_status_follows_an_install_from_absent_to_running(
                     f"/api/v1/namespaces/{namespace}/pods/node-{index}/status", {"status": given["status"]}
                 )
             processes.wait_for(lambda: status()[2][0]["reservation"]["state"] == "Created", "the PodGroup")
+            processes.wait_for(lambda: status()[1]["registration"] == "ok", "the leader's hooks")
             code, checks, (summary,) = status()
-        assert status()[0] == 1
-        assert status()[1]["admission"] == "failed"
-        assert (checks["certificate"], checks["admission"]) == ("ok", "ok")
+            assert (code, set(checks.values()), len(checks)) == (0, {"ok"}, 10)
+
+            revision = run("validate p").stdout.split()[-1]
+            policy("typo", "defaults: {spec: {autoscalerOption: {}}}")
+            processes.wait_for(lambda: status()[1]["policies"] == "failed", "the refused reload")
+            refused = run(f"status --kubeconfig {control_plane.kubeconfig} -n {namespace}")
+            assert refused.exit_code == 1
+            assert f"1 serving revision {revision}" in refused.stdout
+            assert "typo.yaml:4" in refused.stdout
+        code, checks, _ = status()
+        assert (code, checks["admission"], checks["certificate"]) == (1, "failed", "ok")
         assert summary["reservation"]["resources"]["cpu"] == "6500m"
         table = run(f"status --kubeconfig {control_plane.kubeconfig} -n {namespace}").stdout
         assert table.splitlines()[-1].split() == [
@@ -137,5 +147,50 @@ def test_status_follows_an_install_from_absent_to_running(
     finally:
         webhooks.unregister(control_plane)
         api.delete(f"/apis/ray.io/v1/namespaces/{namespace}/rayclusters")
-        control_plane.kubectl("delete", "secret,lease", "--all", "-n", webhooks.NAMESPACE)
+        control_plane.kubectl("delete", "secret,lease,configmap", "--all", "-n", webhooks.NAMESPACE)
         control_plane.remove_crds("volcano")
+
+
+def test_a_webhook_that_fails_open_or_is_passed_over_fails_the_dry_run(run, control_plane, namespace, serve):
+    def admission():
+        result = run(f"status --kubeconfig {control_plane.kubeconfig} -n {namespace} -o json")
+        return next(
+            (c["verdict"], c["detail"])
+            for c in json.loads(result.stdout)["checks"]
+            if c["name"] == "admission"
+        )
+
+    assert admission() == ("failed", f"a dry run in {namespace} went through without policy")
+    spec = "{enforce: {spec: {authOptions: {mode: token}}}}"
+    serve(f"{{apiVersion: raypolicy.io/v1, kind: RayPolicy, metadata: {{name: token}}, spec: {spec}}}")
+    assert admission() == ("ok", f"a dry run in {namespace} was answered, and policy denied it")
+    assert control_plane.api.get(f"/apis/ray.io/v1/namespaces/{namespace}/rayclusters")["items"] == []
+
+
+def test_replicas_must_report_agree_and_have_every_policy_in_force():
+    good, other = (ReplicaReport(name, "0.2.0", revision, "f") for name, revision in ("ax", "by"))
+    waiting = ReplicaReport("c", "0.2.0", "x", "f", not_ready=["ml/cap: unknown field"])
+    assert live_checks.replicas([good, waiting], "home") == ("ok", "2 serving revision x")
+    assert live_checks.replicas([good, other], "home") == ("failed", "they serve different revisions: x, y")
+    assert live_checks.replicas([], "home")[0] == "failed"
+    assert live_checks.policies([good, waiting]) == ("failed", "1 not ready")
+
+
+def test_status_warns_where_an_editor_can_pass_for_kuberay(run, control_plane):
+    def roles():
+        report = json.loads(run(f"status --kubeconfig {control_plane.kubeconfig} -o json").stdout)
+        return next(each["verdict"] for each in report["checks"] if each["name"] == "roles")
+
+    edit = "/apis/rbac.authorization.k8s.io/v1/clusterroles/edit"
+    before = control_plane.api.get(edit).get("rules")
+    try:
+        for resources, verdict in (
+            (["rayclusters"], "ok"),
+            (["*"], "warning"),
+            (["rayclusters/status"], "warning"),
+        ):
+            rule = {"apiGroups": ["ray.io"], "resources": resources, "verbs": ["*"]}
+            control_plane.api.patch(edit, {"rules": [rule]})
+            assert roles() == verdict
+    finally:
+        control_plane.api.patch(edit, {"rules": before})

@@ -70,7 +70,7 @@ def examine(
         pods=changes.pod_effect(stored, after, differences),
         lags=lags,
         denial=outcome.denial,
-        warnings=tuple(outcome.warnings),
+        warnings=tuple(outcome.warnings) if stored["kind"] == "RayCluster" else (),
         verdicts=verdicts,
         exceptions=(),
     )

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from webhook import gangs
 from webhook.audit import fields, recorded
 from webhook.audit.recorded import RecordedValue
 from webhook.documents import paths
 from webhook.documents.paths import Json, Path
-from webhook.engine import gangs
 from webhook.workloads import clusters, handshake, pods
 
 PodEffect = Literal["restart", "must-restart", "new-only", "unaffected"]

@@ -23,7 +23,7 @@ _NOTED = {"audit": " (Audit)", "warning": " (warn)", "excepted": " (excepted)"}
 _LABELS = {"violating": "Violation", "audit": "Audit", "warning": "Warning", "excepted": "Excepted"}
 # With more rows than this, a table by policy follows.
 _FEW = 10
-_NAMED_PODS = 3
+_NAMED = 3
 
 
 def as_json(findings: Sequence[Finding]) -> dict[str, object]:
@@ -91,13 +91,19 @@ def _row(finding: Finding) -> tuple[object, ...]:
 
 def _details(finding: Finding) -> Iterator[str]:
     yield from map(change_line, finding.changes)
+    alike: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     for lag in finding.lags:
-        more = len(lag.pods) - _NAMED_PODS
-        pods = terminal.listed(lag.pods[:_NAMED_PODS]) + (f" and {more} more" if more > 0 else "")
-        yield f"{lag.field}, {'enforced by' if lag.enforced else 'from'} {lag.policy}, has not reached {pods}"
+        alike.setdefault((lag.policy, lag.pods), []).append(lag.field)
+    for (policy, pods), fields in alike.items():
+        yield f"Behind on {policy}: {_some(pods)}, in {_some(fields)}"
     for each in finding.verdicts:
         yield f"{_LABELS[each.category]}: policy {each.policy}: {each.message}"
     yield from (f"Warning: {warning}" for warning in finding.warnings)
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _NAMED
+    return terminal.listed(names[:_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _print_by_policy(findings: Sequence[Finding]) -> None:
