@@ -91,6 +91,7 @@ class Compiler:
         self._name = str(self._id)
         self._spec: Json = document.value["spec"]
         self._priority: int = self._spec.get("priority") or 0
+        self._skippable = self._spec.get("skippable") is not False
         self._order = itertools.count()
         self._audit = self._spec.get("mode") == "Audit"
         budget = cel.TEAM_BUDGET if self._id.namespace else cel.PLATFORM_BUDGET
@@ -112,7 +113,7 @@ class Compiler:
             line=self._document.line(("metadata", "name")),
             priority=self._priority,
             audit=self._audit,
-            skippable=self._spec.get("skippable") is not False,
+            skippable=self._skippable,
             match=self._confined(self._match(self._spec.get("match") or {}, ("spec", "match"))),
             exclude=tuple(excluded),
             defaults=self._body("defaults"),
@@ -131,6 +132,13 @@ class Compiler:
         if match.namespaces and own not in match.namespaces:
             flaw = f"a {grammar.TEAM_KIND} applies only in its own namespace, {own}; leave this out"
             self.flaws.append((("spec", "match", "namespaces"), flaw))
+        changes = self._spec.get("defaults") or self._spec.get("enforce")
+        if self._kind == "Pod" and "RayCluster" in match.owners and changes:
+            flaw = (
+                "a team's policy cannot change a RayCluster's pods, because the platform's limits are "
+                "checked on the cluster; use a RayCluster policy's groups"
+            )
+            self.flaws.append((("spec", "match", "owners"), flaw))
         return dataclasses.replace(match, namespaces=Globs.of([own]))
 
     def _match(self, block: Json, place: Place) -> Match:
@@ -281,7 +289,7 @@ class Compiler:
         enforced = place[1] == "enforce"
         rank = model.rank(self._id, self._priority, next(self._order), enforced=enforced)
         source = self._document.location(place)
-        return Setting(path, value, self._name, rank, source, enforced=enforced)
+        return Setting(path, value, self._name, rank, source, enforced=enforced, skippable=self._skippable)
 
 
 def _value(raw: Any, shape: Shape) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -21,8 +21,7 @@ Role = Literal["", "scheduler", "kueue", "tie", "seed"]
 EVERY_CONTAINER = (("name", "*"),)
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class PolicyId:
+class PolicyId(NamedTuple):
     """A policy's name, and its namespace if it is a team's."""
 
     name: str
@@ -30,6 +29,10 @@ class PolicyId:
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+def is_teams(policy_name: str) -> bool:
+    return "/" in policy_name
 
 
 def rank(policy: PolicyId, priority: int, position: int, *, enforced: bool) -> Rank:
@@ -60,6 +63,8 @@ class Setting(msgspec.Struct, frozen=True, eq=False):
     rank: Rank
     source: str = ""
     enforced: bool = False
+    skippable: bool = True
+    """That of its policy."""
     role: Role = ""
     title: str = ""
     """How a message names the setting, where its path would not lead an admin to the policy's field."""

@@ -5,10 +5,10 @@ from typing import Any
 
 from webhook.documents import images, paths, quantities
 from webhook.documents.paths import Path
-from webhook.engine.model import Rule
+from webhook.engine.model import Rule, is_binding
 from webhook.engine.sources import Sources
 from webhook.policy import substitution
-from webhook.policy.model import Bound, Mirror, Override, Setting
+from webhook.policy.model import Bound, Mirror, Override, Setting, is_teams
 from webhook.workloads.kinds.raycluster import WORKER
 
 _UNLIMITED_RESOURCES = ("cpu", "memory", "ephemeral-storage")
@@ -25,13 +25,14 @@ _IMPLIED: dict[object, float] = {
 def in_order(settings: list[Setting]) -> list[Setting]:
     """Pick what counts among a field's adjustments, which come strongest first, and put the last word last.
 
-    The strongest bound on each side counts, so one policy can raise another's cap.
+    The strongest bound on each side counts, so one policy can raise another's cap. A team's bounds count as
+    well as the platform's, and never instead of them.
     """
     strongest: dict[object, Setting] = {}
     for setting in settings:
-        strongest.setdefault(setting.aspect, setting)
+        strongest.setdefault((setting.aspect, is_teams(setting.policy)), setting)
     if any(isinstance(setting.value, Mirror) for setting in settings):
-        return sorted(strongest.values(), key=lambda setting: -len(setting.value.prefix))
+        return sorted(strongest.values(), key=lambda each: (is_teams(each.policy), -len(each.value.prefix)))
     return list(reversed(strongest.values()))
 
 
@@ -75,8 +76,25 @@ def adjust(setting: Setting, value: Any, sources: Sources) -> Any:
     return limit if (amount > edge if bound.upper else amount < edge) else value
 
 
-def mirror(settings: list[Setting], image: str | None) -> tuple[Setting, str] | None:
-    """Return the mirror with the longest prefix of an image, and the image there."""
+def mirror(settings: list[Setting], image: str | None, winner: Rule | None) -> tuple[Setting, str] | None:
+    """Return the mirror that an image goes to, and the image there. The platform's mirrors come first.
+
+    A team's mirror leaves alone what the platform has placed, and its result goes through the platform's.
+    """
+    if not is_teams(settings[-1].policy):
+        return _longest_mirror(settings, image)
+    platforms = [each for each in settings if not is_teams(each.policy)]
+    if found := _longest_mirror(platforms, image):
+        return found
+    if winner is not None and is_binding(winner) and not is_teams(winner.policy):
+        return None
+    if any(images.under(images.qualified(image or ""), each.value.target) for each in platforms):
+        return None
+    found = _longest_mirror(settings[len(platforms) :], image)
+    return found and (_longest_mirror(platforms, found[1]) or found)
+
+
+def _longest_mirror(settings: list[Setting], image: str | None) -> tuple[Setting, str] | None:
     if not image or len(image) > images.LONGEST:
         return None
     full = images.qualified(image)

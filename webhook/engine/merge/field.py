@@ -6,7 +6,7 @@ from webhook import records
 from webhook.documents import equality, paths
 from webhook.documents.paths import Json, Path
 from webhook.engine import model
-from webhook.engine.merge import adjustments
+from webhook.engine.merge import adjustments, teams
 from webhook.engine.model import ADJUSTMENTS, Finding, Remembered, Rule, Write
 from webhook.engine.sources import Sources
 from webhook.policy.model import Bound, Mirror, Setting
@@ -35,7 +35,7 @@ class Leaf:
     """Every rule for one field."""
 
     def __init__(self, path: Path, rules: list[Rule], part_type: PartType, pointer: str) -> None:
-        ranked = sorted(rules, key=model.strength, reverse=True)
+        ranked = teams.strongest_first(rules)
         adjusting = adjustments.in_order(
             [r for r in ranked if isinstance(r, Setting) and isinstance(r.value, ADJUSTMENTS)]
         )
@@ -114,7 +114,7 @@ class Leaf:
                 continue
             if adjusted != value:
                 value, last = adjusted, setting
-        if self._mirrors and (mirrored := adjustments.mirror(self._mirrors, value)):
+        if self._mirrors and (mirrored := adjustments.mirror(self._mirrors, value, winner)):
             last, value = mirrored
         return value, last
 

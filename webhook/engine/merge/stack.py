@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from webhook.engine import model
 from webhook.engine.cache import Weighed
-from webhook.engine.merge import adjustments, containers
+from webhook.engine.merge import adjustments, containers, teams
 from webhook.engine.model import Part
 from webhook.policy.matchers import Select
 from webhook.policy.model import GroupEntry, Policy, Setting
@@ -39,11 +38,10 @@ class Stack(Weighed):
         self.policies = policies
         self.names = tuple(policy.name for policy in policies)
         self.settings = [setting for body in bodies for setting in body.settings]
-        self.schedulers = tuple(body.scheduler for body in bodies if body.scheduler)
-        self.enforces_scheduler = any(policy.enforce.scheduler for policy in policies)
+        self.schedulers = teams.scheduler_blocks([body.scheduler for body in bodies if body.scheduler])
+        self.enforces_scheduler = any(each.enforced for block in self.schedulers for each in block.values())
         self.kueue = [setting for body in bodies for setting in body.kueue.values()]
-        ties = (tie for body in bodies for tie in body.ties)
-        self.ties = sorted(ties, key=lambda tie: model.strength(tie.setting), reverse=True)
+        self.ties = teams.ties_in_order(tie for body in bodies for tie in body.ties)
         self.turns_autoscaling_on = any(s.path == clusters.AUTOSCALING and s.value for s in self.settings)
         groups = [entry for body in bodies for entry in body.groups]
         in_groups = [setting for entry in groups for setting in entry.settings]
