@@ -73,7 +73,7 @@ def largest(expression: cel.Expression, grow: _Grow) -> tuple[int, float, float]
         variables, meter = {"object": grow(size)}, cel.Meter()
         started = time.process_time()
         try:
-            expression.evaluate(variables, meter)
+            expression.evaluate(variables.get, meter)
         except cel.CelError:
             break
         seconds = time.process_time() - started

@@ -10,7 +10,7 @@ from webhook.policy.cel import library
 
 
 def evaluate(text, value=None, budget=cel.PLATFORM_BUDGET, meter=None):
-    return cel.Expression(text, ("object",), budget).evaluate({"object": value}, meter or cel.Meter())
+    return cel.Expression(text, ("object",), budget).evaluate({"object": value}.get, meter or cel.Meter())
 
 
 @pytest.mark.parametrize(
@@ -81,9 +81,9 @@ def test_handing_over_only_what_is_read_changes_no_result(text, values):
         expected = whole.eval(data={"object": value})
         if expected.type().name() == "ERROR":
             with pytest.raises(cel.CelError):
-                expression.evaluate({"object": value}, cel.Meter())
+                expression.evaluate({"object": value}.get, cel.Meter())
         else:
-            assert expression.evaluate({"object": value}, cel.Meter()) == expected.value()
+            assert expression.evaluate({"object": value}.get, cel.Meter()) == expected.value()
 
 
 def test_what_an_expression_does_not_read_costs_nothing():
@@ -131,7 +131,7 @@ def test_expressions_share_their_budget_and_no_other():
     meter, text, numbers = cel.Meter(), "object.all(a, a >= 0)", list(range(1000))
     assert evaluate(text, numbers, cel.TEAM_BUDGET, meter) is True
     with pytest.raises(cel.CelError, match="a team's policies may take 10,000 steps"):
-        evaluate(text, numbers, cel.TEAM_BUDGET, meter)
+        evaluate(text, numbers[1:], cel.TEAM_BUDGET, meter)
     assert evaluate(text, numbers, cel.PLATFORM_BUDGET, meter) is True
 
 

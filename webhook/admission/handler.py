@@ -1,5 +1,6 @@
 """Answers one review."""
 
+import math
 from typing import Any, Literal
 
 import msgspec
@@ -9,6 +10,7 @@ from webhook.documents.paths import Json
 from webhook.engine import Engine, Request
 from webhook.workloads.namespaces import Namespace
 
+_POD_EDITS = ("resize", "ephemeralcontainers")
 _UNREAD = (
     "an update through ray.io/v1alpha1 would erase the fields that only v1 has, and the stored object could "
     "not be read to keep them; try again, or use apiVersion: ray.io/v1"
@@ -17,19 +19,27 @@ _UNREAD = (
 
 class Answer(msgspec.Struct, gc=False):
     body: bytes
-    result: Literal["patched", "unchanged", "denied"]
+    result: Literal["patched", "unchanged", "allowed", "denied"]
     policies: tuple[tuple[str, str], ...] = ()
     """Each policy that matched, and what became of it."""
 
 
 def answer(
-    engine: Engine, review: reviews.Review, namespace: Namespace, stored: Json | None = None
+    engine: Engine,
+    review: reviews.Review,
+    namespace: Namespace,
+    stored: Json | None = None,
+    now: float = math.inf,
+    *,
+    validating: bool = False,
 ) -> Answer:
     """`stored` is the object that `reviews.stored_needed` named. Any exception is a fault of ours."""
     document: Any = review.object
     old: Any = review.old_object if review.operation == "UPDATE" else None
-    if document is None or review.sub_resource or (old is None and review.operation != "CREATE"):
-        return Answer(responses.allowed(review.uid, []), "unchanged")
+    unpatched: Literal["allowed", "unchanged"] = "allowed" if validating else "unchanged"
+    is_ours = not review.sub_resource or (validating and review.sub_resource in _POD_EDITS)
+    if document is None or not is_ours or (old is None and review.operation != "CREATE"):
+        return Answer(responses.allowed(review.uid, []), unpatched)
     older, cluster = old is not None and review.through_older_version, stored
     if older:
         if stored is None:
@@ -37,9 +47,10 @@ def answer(
         old, cluster = stored, None
     user = "" if old is None else review.user()
     try:
-        outcome = engine.decide(
-            Request(document, namespace, old, review.uid, user, cluster, review.attributes, older)
+        request = Request(
+            document, namespace, old, review.uid, user, cluster, review.attributes, older, now=now
         )
+        outcome = engine.validate(request) if validating else engine.decide(request)
         if outcome.denial:
             return Answer(responses.denied(review.uid, outcome.denial), "denied", outcome.results)
         if outcome.findings:
@@ -48,4 +59,4 @@ def answer(
             body = responses.allowed(review.uid, outcome.operations)
     except RecursionError:
         return Answer(responses.denied(review.uid, reviews.TOO_DEEP, code=413), "denied")
-    return Answer(body, "patched" if outcome.operations else "unchanged", outcome.results)
+    return Answer(body, "patched" if outcome.operations else unpatched, outcome.results)

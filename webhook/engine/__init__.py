@@ -6,7 +6,7 @@ objects that it is given.
 
 from webhook.engine.entry import Engine
 from webhook.engine.model import Finding
-from webhook.engine.request import KUEUE_USER, Environment, Fields, Request, known_fields
+from webhook.engine.request import KUEUE_USER, Environment, Fields, Request
 from webhook.engine.result.outcome import Decision, Outcome
 
 __all__ = [
@@ -18,5 +18,4 @@ __all__ = [
     "Finding",
     "Outcome",
     "Request",
-    "known_fields",
 ]

@@ -4,21 +4,23 @@ from msgspec.structs import replace
 
 from webhook.documents import patches, paths
 from webhook.documents.paths import EMPTY, Json
-from webhook.engine import limits, messages, parents, pipeline, pods
+from webhook.engine import creator, limits, messages, parents, pipeline, pods
 from webhook.engine.cache import Cache
-from webhook.engine.match import PolicyIndex
+from webhook.engine.match import NamespacePolicies, PolicyIndex
 from webhook.engine.model import Target
 from webhook.engine.request import Environment, Request
+from webhook.engine.require import judge, workload
 from webhook.engine.result import patch, report
 from webhook.engine.result.outcome import Outcome
 from webhook.engine.result.report import Pass
 from webhook.policy import kuberay, validation
-from webhook.policy.model import PolicySet
+from webhook.policy.model import Policy, PolicySet
 from webhook.workloads import api_versions, clusters
-from webhook.workloads.kinds import KINDS, raycluster
+from webhook.workloads.kinds import KINDS
 from webhook.workloads.kinds.adapter import Kind
 
 _UNTOUCHED = Outcome()
+_MISTYPED = (TypeError, AttributeError, LookupError, ValueError)
 
 
 class Engine:
@@ -28,18 +30,42 @@ class Engine:
         self.policy_set = policy_set
         self.environment = environment
         self._cache = Cache()
-        self._indexes = {
-            kind: PolicyIndex((policy for policy in policy_set.policies if policy.kind == name), self._cache)
+        policies = policy_set.policies
+        self._indexes = self._indexed([p for p in policies if p.defaults or p.enforce or not _judges(p)])
+        self._judging = self._indexed(list(filter(_judges, policies)))
+        self._reads_user = any(policy.reads_user for policy in policies)
+
+    def _indexed(self, policies: list[Policy]) -> dict[Kind, PolicyIndex]:
+        exceptions = self.policy_set.exceptions
+        return {
+            kind: PolicyIndex((each for each in policies if each.kind == name), exceptions, self._cache)
             for name, kind in KINDS.items()
         }
 
     def decide(self, request: Request) -> Outcome:
-        """Return what admission does to an object."""
+        """Return what mutating admission does to an object."""
         return self._admit(request, previewing=False)[0]
 
+    def validate(self, request: Request) -> Outcome:
+        """Judge an object that every webhook has mutated, by `require` and `warn`."""
+        if (kind := _kind_of(request.object)) is None or not (covering := self._requirements(kind, request)):
+            return _UNTOUCHED
+        try:
+            if request.old is not None and self._is_exempt_update(kind, request, request.old):
+                return _UNTOUCHED
+            return judge.judge(self._target(kind, request), covering, self._run)
+        except limits.TooLarge as error:
+            reason: str | None = str(error)
+        except _MISTYPED:
+            if (reason := _mistyped(kind, request)) is None:
+                raise
+        if any(each.requires for each in covering.values()):
+            return Outcome(denial=messages.CANNOT_ENFORCE.format(reason=reason))
+        return report.outcome([], [], [messages.advice(messages.NOT_APPLIED, reason=reason)])
+
     def preview(self, request: Request) -> Outcome:
-        """Decide, but always show in a parent what its cluster will get."""
-        return self._admit(request, previewing=True)[0]
+        """Decide and then validate, but always show in a parent what its cluster will get."""
+        return self._validated(request, self._admit(request, previewing=True)[0])
 
     def trace(self, request: Request) -> Outcome:
         """Decide, and list what was done to each field."""
@@ -52,16 +78,37 @@ class Engine:
         unmatched: dict[str, str] = {}
         for result in (each.evaluation for each in passes):
             unmatched |= self._indexes[result.target.kind].unmatched(result.target, result.parts)
-        if kinds := {each.evaluation.target.kind.name for each in passes}:
+        if kind := _kind_of(request.object):
+            # These are matched once the object is final, so those that then match are taken out below.
+            for each in workload.kinds_of(kind) if passes else ():
+                judged = workload.Family(self._target(kind, request), self._run).workload(each)
+                unmatched = self._judging[each].unmatched(judged.target, judged.subject.parts) | unmatched
+            kinds = {each.name for each in workload.kinds_of(kind)}
             others = (policy for policy in self.policy_set.policies if policy.kind not in kinds)
             unmatched |= {policy.name: messages.OTHER_KIND.format(kind=policy.kind) for policy in others}
-        return replace(outcome, decisions=report.decisions(passes, outcome.findings), unmatched=unmatched)
+        decisions = report.decisions(passes, outcome.findings)
+        outcome = self._validated(request, replace(outcome, decisions=decisions))
+        matched = dict(outcome.results)
+        return replace(
+            outcome, unmatched={name: why for name, why in unmatched.items() if name not in matched}
+        )
+
+    def _validated(self, request: Request, previewed: Outcome) -> Outcome:
+        kind = _kind_of(request.object)
+        if previewed.denial or kind is None or not self._requirements(kind, request):
+            return previewed
+        stored = self.decide(request) if kind.cluster_spec else previewed
+        final = patches.apply(request.object, stored.patch)
+        return report.followed_by(previewed, self.validate(replace(request, object=final)))
+
+    def _requirements(self, kind: Kind, request: Request) -> dict[Kind, NamespacePolicies]:
+        found = ((each, self._judging[each].covering(request.namespace)) for each in workload.kinds_of(kind))
+        return {each: covering for each, covering in found if covering.any}
 
     def _admit(self, request: Request, *, previewing: bool) -> tuple[Outcome, list[Pass]]:
         document, old = request.object, request.old
-        name, version = document.get("kind"), document.get("apiVersion")
-        kind = KINDS.get(name) if isinstance(name, str) else None
-        if kind is None or not (version is None or version in kind.api_versions):
+        version = document.get("apiVersion")
+        if (kind := _kind_of(document)) is None:
             return _UNTOUCHED, []
         try:
             if old is None or not (request.through_older_version or version == api_versions.OLDER):
@@ -74,7 +121,7 @@ class Engine:
             ), passes
         except limits.TooLarge as error:
             return Outcome(denial=str(error)), []
-        except (TypeError, AttributeError, LookupError, ValueError):
+        except _MISTYPED:
             # Admission comes before the API server's validation, so any field can have any type. Checking
             # every object first would double the cost. With no such field, the error is a fault of ours.
             if (reason := _mistyped(kind, request)) is None:
@@ -82,11 +129,13 @@ class Engine:
             return self._unevaluated(kind, request, reason), []
 
     def _admit_as(self, kind: Kind, request: Request, previewing: bool) -> tuple[Outcome, list[Pass]]:
-        if request.old is not None and self._needs_no_policy(kind, request, request.old):
+        if request.old is not None and (kind.is_pod or self._is_exempt_update(kind, request, request.old)):
             return _UNTOUCHED, []
-        target = Target(
-            kind, request.object, request.old, kind.record_key, request, self.environment, self._cache
-        )
+        if self._reads_user and (stamped := self._with_creator(kind, request)) is not request.object:
+            outcome, passes = self._admit_as(kind, replace(request, object=stamped), previewing)
+            operations = [*patches.between(request.object, stamped), *outcome.operations]
+            return replace(outcome, operations=operations), passes
+        target = self._target(kind, request)
         if kind.cluster_spec:
             return parents.admit(target, self._run, previewing=previewing)
         done = self._run(target)
@@ -95,24 +144,43 @@ class Engine:
         operations += patch.for_record(values[0], kind.record_key, done.record, edits)
         return report.outcome(operations, [done], advice), [done]
 
+    def _with_creator(self, kind: Kind, request: Request) -> Json:
+        indexes = (each[made] for each in (self._indexes, self._judging) for made in workload.kinds_of(kind))
+        wanted = any(index.covering(request.namespace).reads_user for index in indexes)
+        return creator.stamped(request) if wanted and not kind.is_pod else request.object
+
+    def _target(self, kind: Kind, request: Request) -> Target:
+        return Target(
+            kind, request.object, request.old, kind.record_key, request, self.environment, self._cache
+        )
+
     def _run(self, target: Target) -> Pass:
         return pipeline.run(target, self._indexes[target.kind].covering(target.request.namespace))
 
-    def _needs_no_policy(self, kind: Kind, request: Request, old: Json) -> bool:
+    def _is_exempt_update(self, kind: Kind, request: Request, old: Json) -> bool:
         """Whether an update is one that the registration keeps away from us."""
         return (
-            kind.is_pod
-            or request.user == self.environment.kueue_user
+            request.user == self.environment.kueue_user
             or bool((request.object.get("metadata") or EMPTY).get("deletionTimestamp"))
-            or clusters.only_scaled(request.object, old)
+            or (not kind.is_pod and clusters.only_scaled(request.object, old))
         )
 
     def _unevaluated(self, kind: Kind, request: Request, reason: str) -> Outcome:
         """Deny an object that cannot be evaluated only if an `enforce` could have applied to it."""
-        kinds = (kind, raycluster.KIND) if kind.cluster_spec else (kind,)
+        kinds = workload.kinds_of(kind)
         if any(self._indexes[each].covering(request.namespace).enforces for each in kinds):
             return Outcome(denial=messages.CANNOT_ENFORCE.format(reason=reason))
         return report.outcome([], [], [messages.advice(messages.NOT_APPLIED, reason=reason)])
+
+
+def _kind_of(document: Json) -> Kind | None:
+    name, version = document.get("kind"), document.get("apiVersion")
+    kind = KINDS.get(name) if isinstance(name, str) else None
+    return kind if kind and (version is None or version in kind.api_versions) else None
+
+
+def _judges(policy: Policy) -> bool:
+    return bool(policy.require or policy.warn)
 
 
 def _mistyped(kind: Kind, request: Request) -> str | None:

@@ -1,22 +1,22 @@
 """Finds the policies that match an object, without looking at those that are for someone else."""
 
-import functools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 
 from webhook import records
-from webhook.documents import names, paths, selectors
+from webhook.documents import selectors
 from webhook.documents.paths import EMPTY, Json
 from webhook.engine import messages, parts
 from webhook.engine.cache import Cache, Weighed
 from webhook.engine.model import Finding, Part, Target
+from webhook.engine.subject import Subject
 from webhook.policy.conditions import ConditionError
 from webhook.policy.matchers import Match
-from webhook.policy.model import Policy
-from webhook.workloads import pods, versions
+from webhook.policy.model import Policy, PolicyException
+from webhook.workloads import pods
 from webhook.workloads.namespaces import Namespace
 
 _T = TypeVar("_T")
@@ -48,12 +48,18 @@ def match(
 ) -> Matched:
     """Match the object as its author wrote it. With `auditing`, policies in Audit mode count like others."""
     policies, errors = covering.matching(target, new)
+    findings: list[Finding] = []
+    if covering.exceptions:
+        policies, errors, findings = without_excepted(target, covering, new, policies, errors)
     before, old_errors = None, _NO_ERRORS
     if target.old is not None and any(policy.enforce for policy in (*policies, *errors)):
-        before, old_errors = covering.matching(target, _stored(target, new, covering))
-    skip, findings, skipped = skip_list(target.object), [], _NONE
+        stored = _stored(target, new, covering)
+        before, old_errors = covering.matching(target, stored)
+        if covering.exceptions:
+            before, old_errors, _ = without_excepted(target, covering, stored, before, old_errors)
+    skip, skipped = skip_list(target.object), _NONE
     if skip or errors or not defaults:
-        findings = [_failed(policy, error, policy in old_errors) for policy, error in errors.items()]
+        findings += [_failed(policy, error, policy in old_errors) for policy, error in errors.items()]
         # A condition that failed on the stored object too must not block its updates, nor end the enforcing.
         lasting = [policy for policy in errors if policy in old_errors and policy.enforce]
         policies = _in_order((*policies, *lasting))
@@ -63,6 +69,34 @@ def match(
         return Matched(policies, skipped, (), before, findings)
     audited = tuple(policy for policy in policies if policy.audit)
     return Matched(_applying(policies), skipped, audited, before and _applying(before), findings)
+
+
+def without_excepted(
+    target: Target,
+    covering: "NamespacePolicies",
+    object_parts: list[Part],
+    policies: tuple[Policy, ...],
+    errors: Mapping[Policy, str],
+) -> tuple[tuple[Policy, ...], Mapping[Policy, str], list[Finding]]:
+    """Take the policies that an exception lifts out of what `matching` gave, and add a finding for each."""
+    subject, findings = Subject(target, object_parts), {}
+    for policy in (*policies, *errors):
+        for exception in covering.exceptions.get(policy, ()):
+            if _exempts(exception, subject):
+                source = f"{exception.file}:{exception.line}"
+                findings[policy] = Finding(
+                    "excepted", exception.reason, policy.name, title=exception.name, source=source
+                )
+                break
+    remaining = {policy: error for policy, error in errors.items() if policy not in findings}
+    return tuple(each for each in policies if each not in findings), remaining, [*findings.values()]
+
+
+def _exempts(exception: PolicyException, subject: Subject) -> bool:
+    try:
+        return exception.in_force(subject.target.request.now) and not exception.match.object_failure(subject)
+    except ConditionError:
+        return False
 
 
 def skip_list(document: Json | None) -> frozenset[str]:
@@ -109,52 +143,6 @@ def _stored(target: Target, new: list[Part], covering: "NamespacePolicies") -> l
     return [known.get(part.key, part) for part in parts.split(target.kind, target.old or {})]
 
 
-class Subject:
-    """An object as `match` sees it. Each view is worked out only when a policy asks for it."""
-
-    def __init__(self, target: Target, object_parts: list[Part]) -> None:
-        self._target = target
-        self._parts = object_parts
-        self._metadata = object_parts[0].visible.get("metadata") or EMPTY
-
-    def labels(self) -> Mapping[str, str]:
-        return self._metadata.get("labels") or EMPTY
-
-    def owner(self) -> str:
-        return pods.owner_kind(self._metadata)
-
-    def ray_version(self) -> versions.Version | None:
-        document, head = self._parts[0].visible, parts.head_of(self._parts)
-        own = head.visible if head else paths.get(document, ("spec", "headGroupSpec"))
-        return self._target.kind.ray_version(document, own)
-
-    def variables(self) -> Mapping[str, Any]:
-        return self._variables
-
-    @functools.cached_property
-    def _variables(self) -> Json:
-        request = self._target.request
-        document = parts.joined(self._parts, [part.visible for part in self._parts])
-        # An update's object has managedFields and a status, which would make it match unlike a new one.
-        metadata = {key: value for key, value in self._metadata.items() if key != "managedFields"}
-        metadata["namespace"] = request.namespace.name
-        if not metadata.get("name"):
-            metadata["name"] = names.generated(metadata.get("generateName") or "", request.uid)
-        return {
-            "object": {key: value for key, value in document.items() if key != "status"}
-            | {"metadata": metadata},
-            "namespaceObject": request.namespace.manifest(),
-            "request": {
-                "operation": "CREATE" if request.old is None else "UPDATE",
-                "namespace": request.namespace.name,
-                "name": paths.get(request.object, ("metadata", "name")) or "",
-                "dryRun": False,
-                "userInfo": {"username": request.user, "groups": []},
-                **request.attributes(),
-            },
-        }
-
-
 class _LabelIndex(Generic[_T]):
     """Items, each filed under the rarest label that its selector requires."""
 
@@ -180,7 +168,14 @@ class _LabelIndex(Generic[_T]):
 class NamespacePolicies(Weighed):
     """The policies for one kind that cover a namespace."""
 
-    def __init__(self, candidates: tuple[_Candidate, ...]) -> None:
+    def __init__(
+        self, candidates: tuple[_Candidate, ...], exceptions: tuple[tuple[Policy, PolicyException], ...]
+    ) -> None:
+        self.exceptions: dict[Policy, list[PolicyException]] = {}
+        for policy, exception in exceptions:
+            self.exceptions.setdefault(policy, []).append(exception)
+        self.any = bool(candidates)
+        self.reads_user = any(policy.reads_user for policy, _ in candidates)
         selective = [each for each in candidates if each[0].match.reads_object or each[1]]
         self._always = tuple(p for p, exclusions in candidates if not (p.match.reads_object or exclusions))
         self._always_for_ray_pods = tuple(p for p in self._always if not p.match.skips_ray_pods)
@@ -189,7 +184,9 @@ class NamespacePolicies(Weighed):
         )
         self.unskippable = frozenset(policy.name for policy, _ in candidates if not policy.skippable)
         self.has_conditions = any(m.conditions for p, exclusions in selective for m in (p.match, *exclusions))
+        self.has_conditions |= any(exception.match.conditions for _, exception in exceptions)
         self.enforces = any(policy.enforce and not policy.audit for policy, _ in candidates)
+        self.requires = any(policy.require and not policy.audit for policy, _ in candidates)
         self.audits = any(policy.audit for policy, _ in candidates)
         self.size = 512 * len(candidates)
 
@@ -215,7 +212,13 @@ class NamespacePolicies(Weighed):
 class PolicyIndex:
     """All the policies for one kind."""
 
-    def __init__(self, policies: Iterable[Policy], cache: Cache) -> None:
+    def __init__(
+        self, policies: Iterable[Policy], exceptions: Iterable[PolicyException], cache: Cache
+    ) -> None:
+        self._exceptions: dict[str, list[PolicyException]] = {}
+        for exception in exceptions:
+            for name in exception.policies:
+                self._exceptions.setdefault(name, []).append(exception)
         self._policies = _in_order(policies)
         self._cache = cache
         self._index = _LabelIndex([(policy, _namespace_needs(policy.match)) for policy in self._policies])
@@ -233,9 +236,15 @@ class PolicyIndex:
                     e.reads_object for e in exclusions
                 ):
                     candidates.append((policy, exclusions))
+            exceptions = tuple(
+                (policy, each)
+                for policy, _ in candidates
+                for each in self._exceptions.get(policy.name, ())
+                if each.kind in (None, policy.kind) and each.match.namespace_failure(namespace) is None
+            )
             known = self._known[namespace.name] = (
                 namespace,
-                self._cache.get(NamespacePolicies, tuple(candidates)),
+                self._cache.get(NamespacePolicies, tuple(candidates), exceptions),
             )
         return known[1]
 

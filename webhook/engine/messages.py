@@ -62,7 +62,9 @@ def denial(findings: Iterable[Finding]) -> str | None:
 
 
 def warnings(findings: Sequence[Finding]) -> list[str]:
-    about_values = sentences([each for each in findings if each.action not in ("denied", "advice")])
+    about_values = sentences(
+        [each for each in findings if each.action not in ("denied", "advice", "excepted")]
+    )
     return about_values + [each.reason for each in findings if each.action == "advice"]
 
 

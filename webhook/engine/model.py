@@ -9,7 +9,7 @@ from webhook.documents import paths
 from webhook.documents.paths import Json, Path
 from webhook.engine.cache import Cache
 from webhook.engine.request import Environment, Request
-from webhook.policy import substitution
+from webhook.policy import cel, substitution
 from webhook.policy.model import Bound, Mirror, Override, Rank, Role, Setting
 from webhook.workloads.kinds.adapter import Kind, PartType
 
@@ -34,6 +34,8 @@ class Target(msgspec.Struct, frozen=True):
     """The kind of the request's object, where the target is the cluster inside it."""
     named: bool = True
     """Whether the object has the name that its pods' gang will be known by."""
+    meter: cel.Meter = msgspec.field(default_factory=cel.Meter)
+    """Counts CEL's steps over the whole request."""
 
 
 class Remembered(msgspec.Struct, frozen=True, eq=False):
@@ -118,7 +120,7 @@ class Write(msgspec.Struct, frozen=True, eq=False):
     was: Any = None
 
 
-Action = Literal["guarded", "denied", "overridden", "warned", "audit", "advice"]
+Action = Literal["guarded", "denied", "overridden", "warned", "audit", "advice", "excepted"]
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -130,7 +132,7 @@ class Finding(msgspec.Struct, frozen=True):
     path: Path = ()
     part: str = OBJECT
     title: str = ""
-    """Names the field where its path would not lead an admin to the policy's field."""
+    """Names the field where its path would not lead an admin to the policy's field, or the exception."""
     source: str = ""
     """The policy's file and line."""
     enforced: bool = False

@@ -64,10 +64,10 @@ def _apply(
     target: Target, policies: NamespacePolicies, authored: list[Part], past: Past, auditing: bool
 ) -> Evaluation:
     """Apply policy to an object as its author wrote it."""
-    context = sources.context_of(target, authored[0].authored)
+    context = sources.context_of(target, authored[0].authored, authored)
     if past.has_restored_entries:
         authored = [merge.with_restored_values(Merger(target, context), part) for part in authored]
-        context = replace(context, object=authored[0].visible)
+        context = sources.context_of(target, authored[0].visible, authored)
     afresh = target.old is None or past.refreshing
 
     # A cluster that never had policy applied gets no defaults until it is refreshed.
@@ -77,7 +77,7 @@ def _apply(
         untouched = [Merged(part.authored) for part in authored]
         return Evaluation(target, context, stack, matched.audited, authored, untouched, matched.findings)
     limits.check(authored, stack)
-    before = _before(target, context, matched, authored[0]) if stack.enforces else None
+    before = _before(target, context, matched, stack, authored) if stack.enforces else None
 
     # A scheduler can refuse a cluster for values that policy gives it. It is then chosen a second time.
     refusal = choose.refusal(target, stack, authored, [p.authored for p in authored]) if afresh else None
@@ -105,12 +105,16 @@ def _apply(
     )
 
 
-def _before(target: Target, context: Context, matched: Matched, root: Part) -> Before | None:
+def _before(
+    target: Target, context: Context, matched: Matched, stack: Stack, authored: list[Part]
+) -> Before | None:
     if matched.before is None:
         return None
+    existing_parts = [part for part in authored if part.memory] if stack.varies else []
+    stored = [parts.as_stored(part, target.cache) for part in existing_parts or authored[:1]]
     return Before(
         stack=target.cache.get(Stack, target.kind, matched.before, matched.skipped),
-        context=replace(context, object=parts.as_stored(root, target.cache).authored),
+        context=replace(context, object=stored[0].authored, parts=stored, subjects=[]),
         autoscaling=not target.kind.has_groups or bool(paths.get(target.old, clusters.AUTOSCALING)),
     )
 

@@ -1,6 +1,6 @@
 """What the engine is told: one request, and the cluster's state as data."""
 
-import sys
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -61,12 +61,7 @@ class Request(msgspec.Struct, frozen=True):
     """Gives the rest of the AdmissionRequest, for CEL."""
     through_older_version: bool = False
     """Whether the request came through ray.io/v1alpha1, although the object is shown as v1."""
-
-
-def known_fields(schema: Json) -> Fields:
-    """Reduce a CRD's openAPIV3Schema to the names of its fields."""
-    if "items" in schema:
-        return known_fields(schema["items"])
-    if schema.get("x-kubernetes-preserve-unknown-fields") or "properties" not in schema:
-        return None
-    return {sys.intern(name): known_fields(inner) for name, inner in schema["properties"].items()}
+    by_operator: bool = False
+    """Whether the user has KubeRay's rights, so that an owner reference can be believed."""
+    now: float = math.inf
+    """Seconds since the epoch. If it is not given, every exception that can expire has."""

@@ -1,12 +1,20 @@
 """What a substitution such as `${labels:team}` reads."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import msgspec
 
 from webhook.documents import names, paths
-from webhook.documents.paths import EMPTY, Json
+from webhook.documents.paths import EMPTY, Json, Path
+from webhook.engine import creator, variables
 from webhook.engine.model import Part, Target
+from webhook.engine.subject import Subject
+from webhook.policy import cel
+from webhook.policy.substitution import Unresolved
 from webhook.schedulers import yunikorn
-from webhook.workloads import parents
+from webhook.workloads import extents, parents, versions
+from webhook.workloads.kinds.raycluster import HEAD
 from webhook.workloads.namespaces import Namespace
 
 NAMING = frozenset(("name", "applicationId"))
@@ -20,15 +28,28 @@ class Context(msgspec.Struct, frozen=True):
     object: Json
     """As its author wrote it."""
     name: str
+    target: Target | None = None
+    parts: Sequence[Part] = ()
+    """With `target`, what the version, the creator and computed values are worked out from."""
+    subjects: list[Subject] = []
+    """Holds the subject for those, once something has asked for it."""
+
+    def subject(self) -> Subject:
+        """Raises Unresolved where only a record's own name and namespace are known."""
+        if self.target is None:
+            raise Unresolved("a source is missing")
+        if not self.subjects:
+            self.subjects.append(Subject(self.target, list(self.parts)))
+        return self.subjects[0]
 
 
-def context_of(target: Target, authored: Json) -> Context:
+def context_of(target: Target, authored: Json, object_parts: Sequence[Part] = ()) -> Context:
     """A `generateName` is completed here. The patch fixes that name only if a value ends up using it."""
     metadata = target.object.get("metadata") or EMPTY
     name = metadata.get("name") or ""
     if not name and not target.kind.is_pod and (prefix := metadata.get("generateName")):
         name = names.generated(prefix, target.request.uid)
-    return Context(target.request.namespace, authored, name)
+    return Context(target.request.namespace, authored, name, target if object_parts else None, object_parts)
 
 
 class Sources(msgspec.Struct, frozen=True):
@@ -36,6 +57,8 @@ class Sources(msgspec.Struct, frozen=True):
     part: Part
     draft: Json
     """The part with the mounts and limits that it will end up with."""
+    path: Path = ()
+    """The field that a computed value is for."""
 
     def lookup(self, source: str, key: str) -> str | None:
         context = self.context
@@ -59,11 +82,34 @@ class Sources(msgspec.Struct, frozen=True):
                 found = (
                     names.distinct(f"{context.namespace.name}/{context.name}", 63) if context.name else None
                 )
+            case "rayVersion":
+                found = (version := context.subject().ray_version()) and versions.show(version)
+            case "user":
+                found = creator.of(context.subject().target.request)
             case "headImage":
                 found = paths.get(context.object, parents.HEAD_IMAGE)
             case _:
                 found = self._volume_at(key)
         return found
+
+    def meter(self) -> cel.Meter:
+        return self.context.subject().target.meter
+
+    def variable(self, name: str) -> Any:
+        """Return one of CEL's variables. Raises CelError."""
+        if name == "container":
+            return variables.of_container(self.draft, self.path)
+        if name != "group":
+            return self.context.subject().variable(name)
+        context, part = self.context, self.part
+        if part.group is None:
+            return context.subject().variable("ray").get("head")
+        known = context.subject().target.meter.known
+        # Sizing a pod takes as long as it has containers, and each of those may have a value.
+        if known.get(key := ("group", part.key), (None,))[0] is not self.draft:
+            sized = extents.of_group(context.object, self.draft, context.namespace, is_head=part.type is HEAD)
+            known[key] = self.draft, variables.of_group(part.group, self.draft, sized)
+        return known[key][1]
 
     def _volume_at(self, path: str) -> str | None:
         pod = self.part.type.pod

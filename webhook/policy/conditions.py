@@ -1,8 +1,5 @@
 """CEL that gives true or false: the conditions of a `match`, and the rules of `require` and `warn`."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from webhook.policy import cel, validation
 
 _COMMON_VARIABLES = ("object", "namespaceObject", "request")
@@ -48,10 +45,3 @@ def compile_expression(
             advice = validation.suggestion(name, known) or f"; it has {', '.join(known)}"
             raise cel.CelError(f"{'.'.join(holder)} has no field {name}{advice}")
     return expression
-
-
-def holds(condition: cel.Expression, variables: Mapping[str, Any], meter: cel.Meter) -> bool:
-    try:
-        return condition.holds(variables, meter)
-    except cel.CelError as error:
-        raise ConditionError(f"condition {condition.text!r} failed: {error}") from None

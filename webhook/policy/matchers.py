@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 from packaging.specifiers import SpecifierSet
 
@@ -20,7 +20,7 @@ class Subject(Protocol):
     def labels(self) -> Mapping[str, str]: ...
     def owner(self) -> str: ...
     def ray_version(self) -> versions.Version | None: ...
-    def variables(self) -> Mapping[str, Any]: ...
+    def holds(self, condition: cel.Expression) -> bool: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,8 +79,11 @@ class Match:
             if not self.ray_version.contains(versions.show(version)):
                 return f"rayVersion: {versions.show(version)} is not {self.ray_version}"
         for condition in self.conditions:
-            if not conditions.holds(condition, subject.variables(), cel.Meter()):
-                return f"conditions: {condition.text} is false"
+            try:
+                if not subject.holds(condition):
+                    return f"conditions: {condition.text} is false"
+            except cel.CelError as error:
+                raise conditions.ConditionError(f"condition {condition.text!r} failed: {error}") from None
         return None
 
 

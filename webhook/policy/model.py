@@ -158,6 +158,8 @@ class Policy:
     warn: Requirements = field(default_factory=Requirements)
     description: str = ""
     contact: str = ""
+    reads_user: bool = False
+    """Whether a value has `${user}`."""
     cel_expressions: int = 0
     """How many it has, in conditions, rules and values."""
     load_error: str = ""

@@ -1,9 +1,10 @@
-"""POST /mutate: bytes in, bytes out. This is the hot path, and it awaits only for a lookup."""
+"""POST /mutate and /validate: bytes in, bytes out. This is the hot path, and it awaits only for a lookup."""
 
 import contextlib
+import functools
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
 import msgspec
 from aiohttp import HttpVersion11, hdrs, web
@@ -30,7 +31,11 @@ class AdmissionEndpoint:
         self._access = access
         self._counters = counters
         self._policy_edits = policy_endpoint.PolicyEndpoint(access.policies)
-        self._routes = {"/mutate": self._answer, policy_endpoint.PATH: self._answer_policy_edit}
+        self._routes: dict[str, Callable[[bytes], Awaitable[bytes | None]]] = {
+            "/mutate": self._answer,
+            "/validate": functools.partial(self._answer, validating=True),
+            policy_endpoint.PATH: self._answer_policy_edit,
+        }
         self._log_all = log.isEnabledFor(logging.DEBUG)
 
     async def handle(self, request: web.BaseRequest) -> Reply:
@@ -64,7 +69,7 @@ class AdmissionEndpoint:
             return replies.failure(500, "raypolicy could not answer this review; its log says why")
         return Reply(answer, request.keep_alive and not self.draining)
 
-    async def _answer(self, body: bytes) -> bytes | None:
+    async def _answer(self, body: bytes, *, validating: bool = False) -> bytes | None:
         """The response to a review, or None for an error of ours, which `failurePolicy` then decides."""
         started = time.perf_counter()
         review = reviews.parse(body)
@@ -75,12 +80,15 @@ class AdmissionEndpoint:
             raise reviews.NotAReview("the AdmissionReview's namespace is longer than 63 characters")
         try:
             namespace, stored = self._access.namespace(namespace_name), None
-            needed = reviews.stored_needed(review)
+            # A gang's size is of no concern to a requirement.
+            needed = None if validating and kind == "Pod" else reviews.stored_needed(review)
             if namespace is None or needed:
                 del review  # The memory limit counts only the body, and this is many times larger.
                 namespace, stored = await self._look_up(body, namespace_name, needed)
                 review = reviews.parse(body)
-            answer = handler.answer(self.engine, review, namespace, stored)
+            answer = handler.answer(
+                self.engine, review, namespace, stored, time.time(), validating=validating
+            )
         except bodies.RequestRefused:
             raise
         except Exception:

@@ -6,7 +6,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from webhook.documents import quantities
+from webhook.documents import paths, quantities
 from webhook.documents.paths import Json
 from webhook.workloads import clusters, pod_admission, sizes
 from webhook.workloads.namespaces import Namespace
@@ -47,13 +47,24 @@ def of_cluster(cluster: Json, namespace: Namespace) -> list[Extent]:
     return [Extent("the head", head.spec, head.size), *map(_of_workers, workers)]
 
 
+def of_group(cluster: Json, group: Json, namespace: Namespace, *, is_head: bool) -> Extent:
+    """Return one group's extent. The cluster's own groups are not read."""
+    groups = {"headGroupSpec": group if is_head else None, "workerGroupSpecs": [] if is_head else [group]}
+    return of_cluster({**cluster, "spec": {**(cluster.get("spec") or {}), **groups}}, namespace)[-1]
+
+
 def of_pod(title: str, spec: Json, namespace: Namespace) -> Extent:
     admitted = pod_admission.admitted(spec, namespace)
     return Extent(title, admitted, sizes.pod_size(admitted))
 
 
-def resources(extents: Iterable[Extent]) -> list[str]:
-    return [*dict.fromkeys(name for extent in extents for name in extent.size), PODS]
+def templates(cluster: Json) -> list[Json]:
+    """Return the pod spec of each group, as it is written."""
+    return [paths.get(group, clusters.POD) or {} for _, group in clusters.groups(cluster.get("spec") or {})]
+
+
+def container_count(specs: Iterable[Json]) -> int:
+    return sum(len(spec.get("containers") or ()) + len(spec.get("initContainers") or ()) for spec in specs)
 
 
 def _of_workers(pod_set: sizes.PodSet) -> Extent:

@@ -10,6 +10,9 @@ CLUSTER_SPEC: dict[str, Path] = {
     "RayCronJob": ("spec", "jobTemplate", "rayClusterSpec"),
 }
 
+JOB_TEMPLATE: Path = ("spec", "jobTemplate")
+
+_CRON_JOB_LABEL = "ray.io/cronjob-name"
 ORIGIN_LABEL = "ray.io/originated-from-crd"
 SUBMISSION_LABEL = "ray.io/job-submission-mode"
 
@@ -37,21 +40,37 @@ def suspended(workload: Json) -> bool:
     return bool(paths.get(workload, suspend_path(workload)))
 
 
+def job_of(cron_job: Json) -> Json:
+    """Return a job that KubeRay will make, under its cron job's name. It inherits no label or annotation."""
+    own = cron_job.get("metadata") or EMPTY
+    name = own.get("name") or ""
+    owner = {"apiVersion": "ray.io/v1", "kind": "RayCronJob", "name": name, "controller": True}
+    metadata = {"name": name, "labels": {_CRON_JOB_LABEL: name}, "ownerReferences": [owner]}
+    spec = paths.get(cron_job, JOB_TEMPLATE) or {}
+    return {"apiVersion": "ray.io/v1", "kind": "RayJob", "metadata": metadata, "spec": spec}
+
+
 def cluster_of(parent: Json) -> Json | None:
     """Return the cluster that KubeRay will make, under its parent's name, or None if it makes none."""
-    where = CLUSTER_SPEC[parent["kind"]]
-    spec, own = paths.get(parent, where), paths.get(parent, where[:-1])
-    if spec is None or own.get("clusterSelector"):
+    if parent["kind"] == "RayCronJob":
+        parent = job_of(parent)
+    spec = paths.get(parent, CLUSTER_SPEC[parent["kind"]])
+    if spec is None or parent["spec"].get("clusterSelector"):
         return None
-    kind = "RayService" if parent["kind"] == "RayService" else "RayJob"
-    metadata = parent.get("metadata") or {}
+    return cluster_shell(parent) | {"spec": spec}
+
+
+def cluster_shell(parent: Json) -> Json:
+    """Return all but the spec of the cluster that KubeRay makes for a RayJob or a RayService."""
+    kind, metadata = parent["kind"], parent.get("metadata") or {}
     name = metadata.get("name") or ""
     labels = {**(metadata.get("labels") or {}), ORIGIN_LABEL: kind, "ray.io/originated-from-cr-name": name}
     if kind == "RayJob":
-        labels[SUBMISSION_LABEL] = own.get("submissionMode") or JOB_DEFAULTS["submissionMode"]
+        mode = paths.get(parent, ("spec", "submissionMode"))
+        labels[SUBMISSION_LABEL] = mode or JOB_DEFAULTS["submissionMode"]
     owner = {"apiVersion": "ray.io/v1", "kind": kind, "name": name, "controller": True}
     metadata = {**metadata, "labels": labels, "ownerReferences": [owner]}
-    return {"apiVersion": "ray.io/v1", "kind": "RayCluster", "metadata": metadata, "spec": spec}
+    return {"apiVersion": "ray.io/v1", "kind": "RayCluster", "metadata": metadata, "spec": {}}
 
 
 def deletions(job: Json) -> set[str]:

@@ -28,7 +28,9 @@ class Outcome(msgspec.Struct, frozen=True):
     operations: Sequence[Json] = ()
     """The patch, whose values are shared with the policies. Use `patch` for one that may be changed."""
     results: tuple[tuple[str, str], ...] = ()
-    """Each policy that matched, and what became of it: unchanged, applied, audit, guarded or denied."""
+    """Each policy that matched, and what became of it:
+    unchanged, met, excepted, applied, warned, audit, guarded or denied.
+    """
     findings: Sequence[Finding] = ()
     denial: str | None = None
     warnings: list[str] = []
@@ -38,6 +40,13 @@ class Outcome(msgspec.Struct, frozen=True):
     """Filled in by `Engine.trace` and `Engine.explain`."""
     unmatched: Mapping[str, str] = {}
     """Why each other policy does not match. Filled in by `Engine.explain`."""
+    violations: Sequence[Finding] = ()
+    """The findings about `require`, which are `enforced`, and about `warn`. The title names the key."""
+
+    @property
+    def exceptions(self) -> list[Finding]:
+        """One finding for each policy that an exception lifts. Its title is the exception's name."""
+        return list({each.policy: each for each in self.findings if each.action == "excepted"}.values())
 
     @property
     def patch(self) -> list[Json]:
@@ -46,4 +55,4 @@ class Outcome(msgspec.Struct, frozen=True):
 
     @property
     def policies(self) -> list[str]:
-        return [name for name, _ in self.results]
+        return [name for name, result in self.results if result != "excepted"]

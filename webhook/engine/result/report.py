@@ -14,7 +14,8 @@ from webhook.engine.merge.plan import Merged
 from webhook.engine.model import OBJECT, Finding, Part, Remembered, Rule, Target
 from webhook.engine.result.outcome import Decision, Outcome
 
-_RESULTS = ("unchanged", "applied", "audit", "guarded", "denied")
+_RESULTS = ("unchanged", "met", "excepted", "applied", "warned", "audit", "guarded", "denied")
+_COUNTED = ("excepted", "audit", "guarded", "denied")
 
 
 class Pass(msgspec.Struct, frozen=True):
@@ -40,13 +41,29 @@ def outcome(
     if not findings:
         return Outcome(operations, tuple(results.items()), (), denial)
     for finding in findings:
-        if finding.action in _RESULTS and (finding.policy in results or not finding.remembered):
+        if finding.action in _COUNTED and (finding.policy in results or not finding.remembered):
             results[finding.policy] = max(
                 results.get(finding.policy, "unchanged"), finding.action, key=_RESULTS.index
             )
     audited = messages.sentences([each for each in findings if each.action == "audit"])
     denial = denial or messages.denial(findings)
     return Outcome(operations, tuple(results.items()), findings, denial, messages.warnings(findings), audited)
+
+
+def followed_by(mutated: Outcome, judged: Outcome) -> Outcome:
+    """Return what an author sees of both calls together."""
+    results = dict(mutated.results)
+    for policy, result in judged.results:
+        results[policy] = max(results.get(policy, result), result, key=_RESULTS.index)
+    return replace(
+        mutated,
+        results=tuple(results.items()),
+        findings=[*mutated.findings, *judged.findings],
+        violations=judged.violations,
+        denial=judged.denial,
+        warnings=[*mutated.warnings, *judged.warnings],
+        audited=[*mutated.audited, *judged.audited],
+    )
 
 
 def findings_of(result: Evaluation, first: Sequence[Finding] = ()) -> list[Finding]:

@@ -1,6 +1,7 @@
 """How much CEL one request may run. A step is about a microsecond of CPU, at worst."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +19,8 @@ class Budget:
 
 PLATFORM_BUDGET = Budget("the platform's policies", 100_000)
 TEAM_BUDGET = Budget("a team's policies", 10_000)
+RECORD_BUDGET = Budget("the expressions in an object's record", 50_000)
+"""Anyone can write a record, so compiling its expressions is paid for too."""
 
 
 class Meter:
@@ -25,6 +28,8 @@ class Meter:
 
     def __init__(self) -> None:
         self._spent: dict[str, float] = {}
+        self.known: dict[object, Any] = {}
+        """What has been worked out for this object. Groups are often alike, and a merge may be repeated."""
 
     def left(self, budget: Budget) -> float:
         return budget.steps - self._spent.get(budget.name, 0)

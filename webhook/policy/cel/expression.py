@@ -1,22 +1,25 @@
 """One expression: compiled once, and evaluated only where its cost fits the budget."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
 
 from webhook.policy.cel import cost, library, reads, syntax
-from webhook.policy.cel.budgets import Budget, Meter
+from webhook.policy.cel.budgets import RECORD_BUDGET, Budget, Meter
 
 LONGEST = 4096
 
 # Each such map can double the size of a type, and so the time that checking types takes.
 _MOST_COMPUTED_MAPS = 4
 
-# Steps for any evaluation, and for measuring and converting each value and each byte of the variables.
-_START = 15
-_INPUT_VALUE = 3
+# Steps for any evaluation, for each value and each byte of the variables, and for compiling.
+_LOOKUP = 4
+_START = 11
+_READ_VALUE = 0.6
+_CONVERTED_VALUE = 2.4
+_COMPILED_CHARACTER = 20
 _INPUT_BYTE = 0.01
 
 _STATUS = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?| \[[A-Z_]+\]$| \(in container ''\)")
@@ -25,6 +28,14 @@ _LONGEST_REASON = 200
 
 class CelError(Exception):
     """An expression does not compile, or cannot be evaluated for this object."""
+
+
+class OverBudget(CelError):
+    """An expression was not evaluated, because it could take too long."""
+
+
+Variables = Callable[[str], Any]
+"""Gives a variable's value, given its name."""
 
 
 class Expression:
@@ -48,12 +59,36 @@ class Expression:
         self.result_type: str = self._program.return_type().name().lower()
         self._rough_steps: dict[int, float] = {}
 
-    def evaluate(self, variables: Mapping[str, Any], meter: Meter) -> Any:
+    @staticmethod
+    def recorded(text: str, variables: tuple[str, ...], meter: Meter) -> "Expression":
+        """Compile an expression that a request brought. Raises CelError."""
+        if text not in meter.known:
+            if (steps := len(text) * _COMPILED_CHARACTER) > meter.left(RECORD_BUDGET):
+                raise OverBudget(f"it is too long; {_limit(RECORD_BUDGET)}")
+            meter.spend(RECORD_BUDGET, steps)
+            meter.known[text] = Expression(text, variables, RECORD_BUDGET)
+        expression: Expression = meter.known[text]
+        return expression
+
+    def reads_of(self, name: str, value: Any) -> Any:
+        """Return the part of a variable's value that the expression can see."""
+        return self._reads[name].kept(value)
+
+    def evaluate(self, variables: Variables, meter: Meter) -> Any:
         """Return a string, a number, a boolean or None. Raises CelError."""
         if meter.left(self._budget) < _START:
-            raise CelError(f"no steps are left for it; {_limit(self._budget)}")
-        data = {name: read.kept(variables[name]) for name, read in self._reads.items()}
-        self._pay(data, meter)
+            raise OverBudget(f"no steps are left for it; {_limit(self._budget)}")
+        data = {name: read.kept(variables(name)) for name, read in self._reads.items()}
+        encoded = msgspec.json.encode(data)
+        values = encoded.count(b",") + encoded.count(b"{") + encoded.count(b"[")
+        # Looking at the variables has taken time, even if the expression then does not run.
+        meter.spend(self._budget, _LOOKUP + values * _READ_VALUE + len(encoded) * _INPUT_BYTE)
+        if (key := (self, encoded)) not in meter.known:
+            self._pay(data, _START + values * _CONVERTED_VALUE, len(encoded), meter)
+            meter.known[key] = self._run(data)
+        return meter.known[key]
+
+    def _run(self, data: Mapping[str, Any]) -> Any:
         try:
             result = self._program.eval(data=data)
             kind = result.type().name()
@@ -65,7 +100,7 @@ class Expression:
         except RuntimeError as error:
             raise CelError(_reason(error)) from None
 
-    def holds(self, variables: Mapping[str, Any], meter: Meter) -> bool:
+    def holds(self, variables: Variables, meter: Meter) -> bool:
         value = self.evaluate(variables, meter)
         if not isinstance(value, bool):
             raise CelError("it gave neither true nor false")
@@ -78,21 +113,18 @@ class Expression:
         if sum(each.has_computed_keys for each in maps) > _MOST_COMPUTED_MAPS:
             raise CelError(f"has more than {_MOST_COMPUTED_MAPS} maps with computed keys")
 
-    def _pay(self, data: Mapping[str, Any], meter: Meter) -> None:
-        encoded = msgspec.json.encode(data)
-        values = encoded.count(b",") + encoded.count(b"{") + encoded.count(b"[")
-        steps = _START + values * _INPUT_VALUE + len(encoded) * _INPUT_BYTE
+    def _pay(self, data: Mapping[str, Any], steps: float, length: int, meter: Meter) -> None:
         left = meter.left(self._budget)
-        # Looking at the variables has been paid for in time, even if the expression then does not run.
-        meter.spend(self._budget, min(steps, left))
-        own = self._rough(len(encoded).bit_length()) if steps <= left else 0
+        own = self._rough(length.bit_length()) if steps <= left else 0
         # A closer bound takes about a step for each character of the expression to find.
         if own > 2 * len(self.text):
+            meter.spend(self._budget, steps)
+            left, steps = left - steps, 0
             sizes = {name: cost.Measured([value]) for name, value in data.items()}
             own = min(own, len(self.text) + cost.steps(self._tree, sizes))
         if steps + own > left:
-            raise CelError(f"it could take {steps + own:,.0f} steps for this object; {_limit(self._budget)}")
-        meter.spend(self._budget, own)
+            raise OverBudget(f"it could take {steps + own:,.0f} more steps here; {_limit(self._budget)}")
+        meter.spend(self._budget, steps + own)
 
     def _rough(self, bits: int) -> float:
         if bits not in self._rough_steps:

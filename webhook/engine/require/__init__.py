@@ -1,0 +1,1 @@
+"""`require` and `warn`: the step that judges the final object, and never changes it."""

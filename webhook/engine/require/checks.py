@@ -1,0 +1,160 @@
+"""Judges one workload by one `require` or `warn` block. Only `rules` go through CEL."""
+
+import glob
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from packaging.specifiers import SpecifierSet
+
+from webhook.documents import images, quantities
+from webhook.documents.image_globs import ImageGlobs, Reference
+from webhook.engine.require.workload import Workload
+from webhook.policy import cel, substitution
+from webhook.policy.requirements import Images, Requirements, Rule
+from webhook.workloads import extents, versions
+from webhook.workloads.extents import Extent
+
+ALWAYS_WORSE = math.nan
+"""A degree that no other is at least, so that an update is never let through for it."""
+
+_MOST_NAMED = 4
+_LONGEST_IMAGE = 200
+_CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    requirement: str
+    """Such as `totals[cpu]`. It is the same for an object before and after an update."""
+    reason: str
+    degree: float | quantities.Amount = 0
+    """An update that raises this makes the violation worse."""
+
+
+def violations(requirements: Requirements, workload: Workload) -> list[Violation]:
+    found: list[Violation] = []
+    if requirements.ray_version is not None:
+        found += _ray_version(requirements.ray_version, workload.ray_version)
+    for key in requirements.labels:
+        if not workload.labels.get(key):
+            reason = f"the label {key} is required; add it under metadata.labels"
+            found.append(Violation(f"labels[{key}]", reason))
+    if requirements.images:
+        found += _images(requirements.images, workload)
+    for resource, limit in requirements.totals.items():
+        found += _total(resource, limit, workload)
+    for rule in requirements.rules:
+        found += _rule(rule, workload)
+    return found
+
+
+def _ray_version(allowed: SpecifierSet, version: versions.Version | None) -> Iterator[Violation]:
+    if version is None:
+        reason = f"Ray must be {allowed}, and its version is unknown; set rayVersion beside the head group"
+        yield Violation("rayVersion", reason, math.inf)
+    elif not allowed.contains(shown := versions.show(version)):
+        missed = (versions.stated(clause.version) for clause in allowed if not clause.contains(shown))
+        distance = max(abs(_ordinal(version) - _ordinal(each or version)) for each in missed)
+        yield Violation("rayVersion", f"Ray is {shown}, and must be {allowed}", distance)
+
+
+def _ordinal(version: versions.Version) -> int:
+    major, minor, patch = version
+    return (major * 10_000 + minor) * 10_000 + patch
+
+
+def _images(allowed: Images, workload: Workload) -> Iterator[Violation]:
+    try:
+        sources = allowed.fixed_sources or ImageGlobs(_glob(each, workload) for each in allowed.sources)
+    except substitution.Unresolved as error:
+        yield Violation("images", f"the allowed images are not known, because {error}")
+        return
+    for image, places in _images_of(workload.extents).items():
+        reference = Reference.of(image[: images.LONGEST])
+        flaws = []
+        if sources.patterns and (len(image) > images.LONGEST or reference not in sources):
+            flaws.append(f"must come from {' or '.join(sources.patterns)}")
+        if reference.tag and allowed.refused_tags.match(reference.tag):
+            flaws.append(
+                f"must not have the tag {reference.tag[:_LONGEST_IMAGE]}; name a version or a digest"
+            )
+        if flaws:
+            reason = f"image {image[:_LONGEST_IMAGE]} in {_some(list(places))} {' and '.join(flaws)}"
+            yield Violation(f"images[{image}]", reason, len(places))
+
+
+def _glob(source: Any, workload: Workload) -> str:
+    """Fill in a glob. What is substituted is only text, whatever characters it has."""
+    if isinstance(source, substitution.Template):
+        return str(source.resolve(workload.sources, escape=glob.escape))
+    return str(source)
+
+
+def _images_of(all_pods: Sequence[Extent]) -> dict[str, dict[str, None]]:
+    """Return each image that will run, with the titles of the pods that have it."""
+    found: dict[str, dict[str, None]] = {}
+    for pods in all_pods:
+        listed = [each.get("image") for key in _CONTAINER_LISTS for each in pods.spec.get(key) or ()]
+        listed += (
+            each["image"].get("reference") for each in pods.spec.get("volumes") or () if each.get("image")
+        )
+        for image in filter(None, listed):
+            found.setdefault(image, {})[pods.title] = None
+    return found
+
+
+def _total(resource: str, stated: Any, workload: Workload) -> Iterator[Violation]:
+    requirement = f"totals[{resource}]"
+    all_pods = workload.extents
+    total = sum(pods.most(resource) for pods in all_pods)
+    if not total:
+        return
+    try:
+        limit = quantities.parse(substitution.resolved(stated, workload.sources)) or 0
+    except substitution.Unresolved as error:
+        yield Violation(requirement, f"the limit on {resource} is not known, because {error}", total)
+        return
+    if total > limit:
+        yield Violation(requirement, _excess(resource, total, limit, all_pods), total)
+
+
+def _excess(
+    resource: str, total: quantities.Amount, limit: quantities.Amount, all_pods: Sequence[Extent]
+) -> str:
+    users = sorted((pods for pods in all_pods if pods.most(resource)), key=lambda pods: -pods.most(resource))
+    allowed = f"the limit is {quantities.show(limit)}"
+    if unbounded := [pods.title for pods in users if pods.unbounded]:
+        return f"{resource} can grow without end, and {allowed}; set maxReplicas in {_some(unbounded)}"
+    shares = _some([_share(resource, pods) for pods in users])
+    advice = "lower maxReplicas" if any(pods.max_replicas > 1 for pods in users) else "ask for less"
+    return f"{resource} can reach {quantities.show(total)} ({shares}), and {allowed}; {advice}"
+
+
+def _share(resource: str, pods: Extent) -> str:
+    factors = [f"maxReplicas {pods.max_replicas}"] if pods.max_replicas > 1 else []
+    factors += [f"{pods.hosts} hosts"] if pods.hosts > 1 else []
+    if resource != extents.PODS or not factors:
+        factors.append(quantities.show(pods.each(resource)))
+    return f"{pods.title}: {' x '.join(factors)}"
+
+
+def _some(texts: list[str]) -> str:
+    more = len(texts) - _MOST_NAMED
+    return ", ".join(texts[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _rule(rule: Rule, workload: Workload) -> Iterator[Violation]:
+    requirement = f"rules[{rule.name}]"
+    try:
+        if workload.sources.context.subject().holds(rule.check):
+            return
+    except cel.CelError as error:
+        yield Violation(requirement, f"rule {rule.name} cannot be checked: {error}")
+        return
+    try:
+        message = substitution.resolved(rule.message, workload.sources)
+    except substitution.Unresolved:
+        message = substitution.source_of(rule.message)
+    yield Violation(requirement, f"{message.strip().removesuffix('.')} (rule {rule.name})")

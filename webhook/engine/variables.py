@@ -1,0 +1,85 @@
+"""The values of CEL's variables."""
+
+from collections.abc import Callable
+
+from webhook.documents import names, paths, quantities
+from webhook.documents.paths import EMPTY, Json, Path
+from webhook.engine.request import Request
+from webhook.policy import cel
+from webhook.workloads import clusters, extents, pod_builder, pods, versions
+from webhook.workloads.extents import Extent
+from webhook.workloads.namespaces import Namespace
+
+# Sizing pods is not counted in an expression's steps, so it has a limit of its own.
+_MOST_CONTAINERS = 4000
+
+
+def of_object(document: Json, request: Request) -> Json:
+    # An update's object has managedFields and a status, which would make it match unlike a new one.
+    metadata = {
+        key: value for key, value in (document.get("metadata") or EMPTY).items() if key != "managedFields"
+    }
+    metadata["namespace"] = request.namespace.name
+    if not metadata.get("name"):
+        metadata["name"] = names.generated(metadata.get("generateName") or "", request.uid)
+    return {key: value for key, value in document.items() if key != "status"} | {"metadata": metadata}
+
+
+def of_request(request: Request) -> Json:
+    return {
+        "operation": "CREATE" if request.old is None else "UPDATE",
+        "namespace": request.namespace.name,
+        "name": paths.get(request.object, ("metadata", "name")) or "",
+        "dryRun": False,
+        "userInfo": {"username": request.user, "groups": []},
+        **request.attributes(),
+    }
+
+
+def of_ray(cluster: Json | None, namespace: Namespace) -> Json:
+    """A job that runs on another cluster has no groups, and no `head`. Raises CelError."""
+    spec = (cluster or EMPTY).get("spec") or {}
+    if extents.container_count(extents.templates(cluster or {})) > _MOST_CONTAINERS:
+        raise cel.CelError(f"ray describes no cluster with more than {_MOST_CONTAINERS} containers")
+    sized = extents.of_cluster(cluster, namespace) if cluster else []
+    groups = [of_group(*group, extent) for group, extent in zip(clusters.groups(spec), sized, strict=False)]
+    version = versions.ray_version(spec, spec.get("headGroupSpec"))
+    return {
+        "version": versions.show(version) if version else "",
+        "autoscaling": bool(spec.get("enableInTreeAutoscaling")),
+        **({"head": groups[0]} if groups else {}),
+        "workers": groups[1:],
+        "groups": groups,
+        "min": _totals(sized, Extent.least),
+        "max": _totals(sized, Extent.most),
+    }
+
+
+def _totals(sized: list[Extent], amount: Callable[[Extent, str], quantities.Amount]) -> dict[str, float]:
+    totals: dict[str, quantities.Amount] = {extents.PODS: 0}
+    for extent in sized:
+        for resource in {*extent.size, extents.PODS}:
+            totals[resource] = totals.get(resource, 0) + amount(extent, resource)
+    return {resource: float(total) for resource, total in sorted(totals.items())}
+
+
+def of_group(name: str, group: Json, extent: Extent) -> Json:
+    return {
+        "name": name,
+        "minReplicas": extent.min_replicas,
+        "maxReplicas": extent.max_replicas,
+        "hosts": extent.hosts,
+        "containers": paths.get(group, (*clusters.POD, "containers")) or [],
+        "rayStartParams": group.get("rayStartParams") or {},
+        "resources": {resource: float(amount) for resource, amount in extent.size.items() if amount},
+    }
+
+
+def of_container(part: Json, path: Path) -> Json:
+    """Return the container that a field belongs to."""
+    if path[:2] == clusters.AUTOSCALER:
+        options = paths.get(part, clusters.AUTOSCALER) or EMPTY
+        both = dict.fromkeys(("limits", "requests"), clusters.AUTOSCALER_RESOURCES)
+        return {"name": pod_builder.AUTOSCALER, "resources": both, **options}
+    end = next((at + 2 for at, step in enumerate(path) if step in pods.CONTAINER_LISTS), 0)
+    return (paths.get(part, path[:end]) if end else None) or {}
