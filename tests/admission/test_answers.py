@@ -19,7 +19,9 @@ from tests.builders import (
     service,
     stored,
 )
+from webhook import records
 from webhook.admission import handler, reviews
+from webhook.engine import Request
 from webhook.workloads.namespaces import Namespace
 
 EVERYTHING = (
@@ -122,13 +124,57 @@ def test_a_review_past_a_limit_is_denied(filling, reason):
     assert reason in response["status"]["message"]
 
 
-def test_a_cluster_past_a_limit_is_denied():
-    using = engine("defaults: {groups: [{template: {spec: {containers: [{name: '*', tty: true}]}}}]}")
-    many = [group(f"g{index}") for index in range(1001)]
-    assert answer(using, review(cluster(*many[:1000])))["allowed"]
-    assert "1000 worker groups" in answer(using, review(cluster(*many)))["status"]["message"]
-    crowded = group(pod={"containers": [container(f"c{index}") for index in range(4000)]})
-    assert "4000 containers" in answer(using, review(cluster(crowded)))["status"]["message"]
+def crowded(name, count, prefix="c"):
+    return group(name, pod={"containers": [container(f"{prefix}{index}") for index in range(count)]})
+
+
+EVERY_CONTAINER = {"groups": [{"template": {"spec": {"containers": [{"name": "*", "tty": True}]}}}]}
+LIMITS = {
+    "500 worker groups": (500, lambda count: [group(f"g{index}") for index in range(count)]),
+    "128 containers": (128, lambda count: [crowded("g", count)]),
+    "1000 containers": (
+        99,
+        lambda count: [crowded("g", count), *(crowded(name, 100) for name in "abcdefhij")],
+    ),
+    "100 different ways": (99, lambda count: [crowded(f"g{at}", 1, f"c{at}-") for at in range(count)]),
+}
+
+
+@pytest.mark.parametrize("limit", LIMITS)
+def test_a_cluster_past_a_limit_is_denied(limit):
+    most, groups = LIMITS[limit]
+    using = engine({"defaults": EVERY_CONTAINER})
+    assert answer(using, review(cluster(*groups(most))))["allowed"]
+    assert f"more than {limit}" in answer(using, review(cluster(*groups(most + 1))))["status"]["message"]
+
+
+@pytest.mark.parametrize(
+    "spec", [{"mode": "Audit"}, {"match": {"namespaces": ["other"]}}], ids=["audit", "elsewhere"]
+)
+def test_an_enforce_that_does_not_bind_an_object_never_denies_it(spec):
+    pods = {"match": {"kind": "Pod"}, "enforce": {"metadata": {"labels": {"a": "b"}}}}
+    using = engine({"enforce": EVERY_CONTAINER} | spec, pods)
+    for document in (cluster(crowded("g", 200)), cluster(spec="workerGroupSpecs: [text]")):
+        assert answer(using, review(document))["allowed"]
+
+
+def test_a_fault_in_the_engine_is_not_taken_for_a_bad_record(monkeypatch):
+    using = engine({"defaults": EVERY_CONTAINER})
+    sent = review(cluster())
+    old = patched(sent, answer(using, sent))
+    monkeypatch.setattr(records, "write", lambda *_: {}["fault"])
+    with pytest.raises(LookupError):
+        using.decide(Request(cluster(metadata="labels: {a: b}"), Namespace("ml"), old))
+
+
+def test_a_mirror_on_many_groups_is_one_warning_after_the_one_that_matters():
+    using = engine("{enforce: {imageMirrors: {docker.io/: m.io/}}, defaults: {groups: [{maxReplicas: 1}]}}")
+    groups = [group(f"g{index}", ray={"image": f"team/ray:{index}"}) for index in range(50)]
+    assert answer(using, review(cluster(*groups, group("big", "minReplicas: 2"))))["warnings"] == [
+        "policy p: left out spec.workerGroupSpecs[big].maxReplicas: "
+        "KubeRay refuses minReplicas above maxReplicas",
+        "policy p: enforce set template.spec.containers[0].image in groups head, big, g0 and 49 more",
+    ]
 
 
 def test_a_mistyped_object_is_left_to_the_api_server_unless_policy_enforces():

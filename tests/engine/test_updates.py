@@ -474,7 +474,7 @@ class TestOwners:
         old = stored(engine(), service(of=cluster(group(change="minReplicas: 9"))))
         result = admit(cap(4), changed(old, "spec: {serveConfigV2: new}"), old)
         assert (result.denial, result.outcome.patch) == (None, [])
-        assert "a new cluster would be denied" in result.warnings[-1]
+        assert "a new cluster would be denied" in result.warnings[0]
 
     def test_a_services_overwrite_changes_only_the_new_group(self):
         old = stored(pool("old"), child_of(service(of=cluster(group("a")))))

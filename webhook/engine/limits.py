@@ -1,14 +1,22 @@
-"""The sizes past which an object is refused, so that no request holds up the others."""
+"""The sizes past which an object is refused, so that no request holds up the others.
 
+They are far above what people bring, and low enough that the largest object takes a fraction of a second.
+"""
+
+from collections.abc import Sequence
+
+from webhook.documents import paths
 from webhook.documents.paths import Json
 from webhook.engine import messages
 from webhook.engine.merge import containers
 from webhook.engine.merge.stack import Stack
 from webhook.engine.model import Part
-from webhook.workloads import extents
 
-MOST_GROUPS = 1000
-MOST_CONTAINERS = 4000
+MOST_GROUPS = 500
+MOST_CONTAINERS = 1000
+MOST_CONTAINERS_IN_A_POD = 128
+MOST_LAYOUTS = 100
+"""A plan is compiled for each different list of containers' names."""
 
 
 class TooLarge(Exception):
@@ -16,17 +24,21 @@ class TooLarge(Exception):
 
 
 def check(parts: list[Part], stack: Stack) -> None:
-    if len(parts) > MOST_GROUPS + 2:
-        raise TooLarge(messages.TOO_MANY_GROUPS.format(most=MOST_GROUPS))
-    if stack.needs_layout:
-        lists = (names for part in parts for names in containers.layout_of(part.authored, part.type))
-        if sum(map(len, lists)) > MOST_CONTAINERS:
-            raise TooLarge(messages.TOO_MANY_CONTAINERS.format(most=MOST_CONTAINERS))
+    check_pods([paths.get(part.authored, part.type.pod) for part in parts if part.type.pod], len(parts) - 2)
+    if stack.needs_layout and len(parts) > MOST_LAYOUTS:
+        layouts = {containers.layout_of(part.authored, part.type) for part in parts[1:]}
+        if len(layouts) > MOST_LAYOUTS:
+            raise TooLarge(messages.TOO_MANY_LAYOUTS.format(most=MOST_LAYOUTS))
 
 
-def check_pods(specs: list[Json]) -> None:
-    """Check the pod templates whose sizes and images requirements need."""
-    if len(specs) > MOST_GROUPS + 2:
+def check_pods(specs: Sequence[Json | None], worker_groups: int) -> None:
+    if worker_groups > MOST_GROUPS:
         raise TooLarge(messages.TOO_MANY_GROUPS.format(most=MOST_GROUPS))
-    if extents.container_count(specs) > MOST_CONTAINERS:
+    total = 0
+    for spec in specs:
+        count = len(spec.get("containers") or ()) + len(spec.get("initContainers") or ()) if spec else 0
+        if count > MOST_CONTAINERS_IN_A_POD:
+            raise TooLarge(messages.CROWDED_POD.format(most=MOST_CONTAINERS_IN_A_POD))
+        total += count
+    if total > MOST_CONTAINERS:
         raise TooLarge(messages.TOO_MANY_CONTAINERS.format(most=MOST_CONTAINERS))

@@ -9,6 +9,7 @@ from webhook import records
 from webhook.documents import paths
 from webhook.documents.paths import Path
 from webhook.engine.model import OBJECT, Finding
+from webhook.workloads import pods
 
 # Reasons, some with fields for `str.format`.
 NO_SUCH_FIELD = "the installed {kind} CRD has no such field; upgrade KubeRay and its CRDs"
@@ -34,6 +35,8 @@ OTHER_KIND = "kind: it is for a {kind}"
 
 TOO_MANY_GROUPS = "the cluster has more than {most} worker groups"
 TOO_MANY_CONTAINERS = "the object has more than {most} containers"
+CROWDED_POD = "a pod has more than {most} containers"
+TOO_MANY_LAYOUTS = "the groups name their containers in more than {most} different ways; use the same names"
 RECORD_TOO_LONG = f"the record of what policy sets would be over {records.LONGEST} bytes"
 NOT_AUDITED = "the policies in Audit mode were not evaluated, because {reason}"
 CANNOT_ENFORCE = "policy cannot be enforced, because {reason}"
@@ -48,6 +51,8 @@ CLUSTER_UNREAD = "RayCluster {name:.63} could not be read, so this pod is not to
 
 _NAMED_GROUPS = 3
 _MOST_DENIALS = 5
+_MOST_VARIANTS = 3
+_SAID_ELSEWHERE = ("denied", "excepted", "advice", "overridden")
 
 
 def advice(text: str, **fields: object) -> Finding:
@@ -62,20 +67,40 @@ def denial(findings: Iterable[Finding]) -> str | None:
 
 
 def warnings(findings: Sequence[Finding]) -> list[str]:
-    about_values = sentences(
-        [each for each in findings if each.action not in ("denied", "advice", "excepted")]
-    )
-    return about_values + [each.reason for each in findings if each.action == "advice"]
+    about_values = sentences([each for each in findings if each.action not in _SAID_ELSEWHERE])
+    advised = [each.reason for each in findings if each.action == "advice"]
+    # Overrides are routine. They go last, where the API server's limit on warnings cuts them off first.
+    return about_values + advised + sentences([each for each in findings if each.action == "overridden"])
 
 
 def sentences(findings: Iterable[Finding]) -> list[str]:
-    """Word findings, saying once what holds for several groups."""
-    alike: dict[tuple[object, ...], tuple[Finding, dict[str, None]]] = {}
+    """Word findings, saying once what holds for several groups, or for many containers or values."""
+    by_field: dict[tuple[object, ...], dict[tuple[Path, str], list[Finding]]] = {}
     for each in findings:
-        about = _title(each) or (each.path, each.part == OBJECT)
-        key = (each.action, each.policy, about, each.reason, each.remembered, _brief(each.value))
-        alike.setdefault(key, (each, {}))[1][each.part] = None
-    return [_sentence(first, list(parts)) for first, parts in alike.values()]
+        title = _title(each)
+        about = title or (_in_any_container(each.path), each.part == OBJECT)
+        variants = by_field.setdefault((each.action, each.policy, about, each.reason, each.remembered), {})
+        variants.setdefault((() if title else each.path, _brief(each.value)), []).append(each)
+    said = []
+    for variants in by_field.values():
+        for alike in variants.values() if len(variants) <= _MOST_VARIANTS else [_folded(variants.values())]:
+            said.append(_sentence(alike[0], list(dict.fromkeys([each.part for each in alike]))))
+    return said
+
+
+def _folded(variants: Iterable[list[Finding]]) -> list[Finding]:
+    """Join the findings about one field, leaving out the container and the value where those differ."""
+    first, *others = (each for alike in variants for each in alike)
+    path = first.path if all(each.path == first.path for each in others) else _in_any_container(first.path)
+    value = first.value if all(each.value == first.value for each in others) else None
+    return [msgspec.structs.replace(first, path=path, value=value, previous=None), *others]
+
+
+def _in_any_container(path: Path) -> Path:
+    for index, step in enumerate(path[:-1]):
+        if step in pods.CONTAINER_LISTS:
+            return (*path[: index + 1], paths.named("*"), *path[index + 2 :])
+    return path
 
 
 def field_name(path: Path, parts: Sequence[str], cluster_spec: Path) -> str:

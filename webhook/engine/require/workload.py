@@ -52,11 +52,12 @@ class Workload:
         namespace = self.target.request.namespace
         if self.target.kind.is_pod:
             pod = self.target.object.get("spec") or {}
-            limits.check_pods([pod])
+            limits.check_pods([pod], 0)
             return [extents.of_pod("the pod", pod, namespace)]
         cluster, job = self.cluster(), self.job()
         submitter = job and pod_builder.submitter_pod(job["spec"])
-        limits.check_pods([*extents.templates(cluster or {}), submitter or {}])
+        templates = extents.templates(cluster or {})
+        limits.check_pods([*templates, submitter], len(templates) - 1)
         found = extents.of_cluster(cluster, namespace) if cluster else []
         return [*found, extents.of_pod("the submitter", submitter, namespace)] if submitter else found
 
