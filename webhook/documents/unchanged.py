@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from webhook.documents import quantities
+from webhook.documents.names import LAST_APPLIED
 
 QUANTITY_MAPS = ("limits", "requests", "overhead")
 QUANTITY_FIELDS = ("sizeLimit", "divisor", "size")
@@ -139,7 +140,7 @@ _POD_SPEC = Fields(
 
 # An object of any of Ray's kinds is compared as its annotations, labels and owners, its specs and its groups.
 
-ANNOTATIONS = Fields(ignored=("kubectl.kubernetes.io/last-applied-configuration",))
+ANNOTATIONS = Fields(ignored=(LAST_APPLIED,))
 
 SPEC = Fields(
     # All but `suspend` are compared in their own right, as a spec or a group.

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from webhook.documents.names import LAST_APPLIED
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document
 from webhook.policy import compiler, exceptions, grammar, team_limits
@@ -21,7 +22,6 @@ _SERVER_METADATA = (
     *("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "generateName"),
     *("finalizers", "ownerReferences", "deletionTimestamp", "deletionGracePeriodSeconds"),
 )
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from packaging.version import InvalidVersion, Version
 
 from webhook.documents import paths
+from webhook.documents.names import LAST_APPLIED
 from webhook.documents.paths import Json
 from webhook.policy import definitions, linter, loader, resources, team_limits
 from webhook.policy.crd_fields import NO_CRDS, Crds
@@ -60,7 +61,7 @@ def of_resource(new: Json, old: Json | None, existing: Existing) -> Verdict:
 
 def _lost_by_kubectl(new: Json, old: Json | None, resource: Resource, crds: Crds) -> list[Problem]:
     """Check the text that `kubectl apply` was given. It drops nulls, such as `namespaces:` with no items."""
-    path = ("metadata", "annotations", definitions.LAST_APPLIED)
+    path = ("metadata", "annotations", LAST_APPLIED)
     if (text := paths.get(new, path)) in (None, paths.get(old or {}, path)):
         return []
     try:

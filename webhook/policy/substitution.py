@@ -83,6 +83,8 @@ class Template:
         self.reads_part = not words.isdisjoint(("group", "container"))
         """Whether it reads what policy makes of the group or the container that it is for."""
         self.follows_author = bool(sources & _AUTHORS or words - {"namespaceObject"})
+        self.follows_metadata_only = sources & (_AUTHORS | {references.CEL}) <= {"labels", "annotations"}
+        """Whether labels and annotations are all that it reads of what the author can change."""
         self.per_group = bool(sources & _GROUPS) or self.reads_part
         self.since_0_2 = bool(sources & _SINCE_0_2)
         self.constant = not sources & (_AUTHORS | _ADMINS | _SINCE_0_2)

@@ -6,11 +6,10 @@ from typing import Any
 from webhook import gangs, records
 from webhook.audit import fields, recorded
 from webhook.documents import paths
+from webhook.documents.names import LAST_APPLIED
 from webhook.documents.paths import Json, Path
 from webhook.schedulers import registry
 from webhook.workloads import clusters, parents
-
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ _LEFT_OUT = "the values that its cluster gets from policy are left out"
 def _as_manifest(stored: Json) -> Json:
     metadata = fields.without_record(stored)["metadata"]
     annotations = {
-        key: text for key, text in (metadata.get("annotations") or {}).items() if key != _LAST_APPLIED
+        key: text for key, text in (metadata.get("annotations") or {}).items() if key != LAST_APPLIED
     }
     kept = {key: metadata.get(key) for key in ("name", "namespace", "labels")} | {"annotations": annotations}
     manifest = {key: stored[key] for key in ("apiVersion", "kind")}

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from webhook.documents.names import LAST_APPLIED
 from webhook.documents.paths import Json
 from webhook.workloads import classes, limit_ranges
 from webhook.workloads.classes import Classes, PriorityClass, RuntimeClass
 from webhook.workloads.limit_ranges import LimitRange
 
 # kubectl's copy of the whole manifest would double the size of every cached namespace.
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 OPT_IN_LABEL = "raypolicy.io/enabled"
 DEFAULT_NAMESPACE = "default"
@@ -42,7 +42,7 @@ class Namespace:
         name = metadata["name"]
         labels = {**(metadata.get("labels") or {}), "kubernetes.io/metadata.name": name}
         annotations = metadata.get("annotations") or {}
-        return cls(name, labels, {key: text for key, text in annotations.items() if key != _LAST_APPLIED})
+        return cls(name, labels, {key: text for key, text in annotations.items() if key != LAST_APPLIED})
 
     def under(self, ranges: Iterable[LimitRange], known: Classes) -> Self:
         """Return the namespace with its LimitRanges and the cluster's classes."""

@@ -105,6 +105,8 @@ def _memory(
         now = each if moved is None else moved.get(each)
         if now is None:
             continue
+        if type(now.value) is Template and now.given is not None and _keeps_its_value(now, target, part):
+            now = target.cache.get(remembered.as_given, now)
         put_back.append(now)
         sent = have if unchanged else paths.get(part.sent, now.path)
         if sent is not None and (equality.same(sent, have, path) or equality.same(sent, value, path)):
@@ -169,10 +171,29 @@ def _is_derived(value: Remembered) -> bool:
 
 def _lost_its_source(value: Remembered, target: Target) -> bool:
     """Whether this update deletes a label or annotation that a value was made from."""
-    read = (
-        ("metadata", e.source, e.key) for e in value.value.references if e.source in ("labels", "annotations")
-    )
+    read = _metadata_read(value.value)
     return any(paths.get(target.object, at) is None and paths.get(target.old, at) is not None for at in read)
+
+
+def _keeps_its_value(value: Remembered, target: Target, part: Part) -> bool:
+    """Whether a value must not be derived again, although its labels or annotations would give another.
+
+    That is so unless this update changes one. It may have been edited while we were off, or have been ours.
+    """
+    if not value.value.follows_metadata_only:
+        return False
+    if _lost_its_source(value, target):
+        # A gang has one queue, and the request may carry it on the head but not on the workers.
+        return value.role == "scheduler"
+    if any(paths.get(target.object, at) != paths.get(target.old, at) for at in _metadata_read(value.value)):
+        return False
+    return bool(remembered.derived(value, sources.context_of(target, target.object), part) != value.given)
+
+
+def _metadata_read(template: Template) -> Iterator[Path]:
+    return (
+        ("metadata", e.source, e.key) for e in template.references if e.source in ("labels", "annotations")
+    )
 
 
 def _named_after_groups(past: Past, context: Context) -> _NamedAfterGroups:

@@ -61,8 +61,16 @@ def by_part(record: records.Record, object_parts: Iterable[Part], cache: Cache) 
 
 def given(remembered: Remembered, context: Context, part: Part) -> Any:
     """Return the value that an entry stands for in a part, or None if its template cannot be filled in."""
-    if remembered.given is not None:
-        return remembered.given
+    return derived(remembered, context, part) if remembered.given is None else remembered.given
+
+
+def as_given(remembered: Remembered) -> Remembered:
+    """Return a value that is put back as it was written, whatever its template gives now."""
+    return replace(remembered, value=remembered.given)
+
+
+def derived(remembered: Remembered, context: Context, part: Part) -> Any:
+    """Return what an entry's template gives in a part, or None if it cannot be filled in."""
     try:
         return remembered.value.resolve(Sources(context, part, part.sent))
     except Unresolved:

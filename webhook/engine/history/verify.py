@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from webhook.documents import equality, paths
 from webhook.documents.paths import Path
+from webhook.engine.history import manifest
 from webhook.engine.history.past import Claims, Past
 from webhook.engine.merge.evaluation import Evaluation
 from webhook.engine.merge.plan import Merged
@@ -28,27 +29,30 @@ def revised(past: Past, result: Evaluation, attempt: int) -> Past | None:
     left_out = {(ban.part, path): value for ban in result.bans for path, value in ban.values.items()}
     pairs = list(zip(result.parts, result.merged, strict=True))
     if attempt < _PATIENCE:
-        lost = {
-            (part.key, path)
+        changes = [
+            (part, path, allowed)
             for part, merged in pairs
             if part.memory and part.memory.carried and merged.value != part.sent
-            for path in _lost(past, part, part.memory, merged, left_out)
-        }
-        if lost:
+            for path, allowed in _changes(past, part, part.memory, merged, left_out)
+        ]
+        lost = {(part.key, path) for part, path, allowed in changes if not allowed}
+        if len(lost) < len(changes):
+            lost |= manifest.typed(result.target, result.parts, (change[:2] for change in changes))
+        if lost - past.given_up:
             return replace(past, given_up=past.given_up | lost)
     upheld = _upheld(past, result, pairs, left_out) if past.claims else past.claims
     return None if upheld == past.claims else replace(past, claims=upheld if attempt < _PATIENCE else {})
 
 
-def _lost(
+def _changes(
     past: Past, part: Part, memory: Memory, merged: Merged, left_out: dict[tuple[str, Path], Any]
-) -> Iterator[Path]:
-    """Yield the values that the request carries and that the merge has changed without a right to."""
+) -> Iterator[tuple[Path, bool]]:
+    """Yield each carried value that the merge changed, and whether it may if the value is really ours."""
     claimed = {claim.path for claim, _ in past.claims.get(part.key, ())}
     written = {write.rule for write in merged.writes}
     for each in memory.carried:
         path = each.path
-        if each in written or path in claimed:
+        if (each in written and type(each.value) is not Template) or path in claimed:
             continue
         now = paths.get(merged.value, path)
         if now is not None and equality.same(now, paths.get(part.sent, path), path):
@@ -56,13 +60,9 @@ def _lost(
         if past.refreshing:
             # The author may have dropped an overridden value since, so a refresh never revives it.
             if each.was is not None and not each.mirrored:
-                yield path
-        elif not (
-            each in memory.withdrawn
-            or (part.key, path) in left_out
-            or any(_succeeds(r, each) for r in written)
-        ):
-            yield path
+                yield path, False
+        elif each not in memory.withdrawn:
+            yield path, (part.key, path) in left_out or any(_succeeds(rule, each) for rule in written)
 
 
 def _succeeds(written: Rule, earlier: Remembered) -> bool:

@@ -1,0 +1,92 @@
+"""The faults that the state machine has found, each as its smallest example."""
+
+import json
+
+import pytest
+
+from tests.builders import admit, changed, cluster, engine, group, head, pod_spec, service, stored, worker
+from webhook.documents.names import LAST_APPLIED
+
+SKIP = "metadata: {annotations: {raypolicy.io/skip: '*'}}"
+TIED = engine("defaults: {labelSelectors: [{rayLabel: zone, nodeLabel: zone}]}")
+COSTED = engine("defaults: {groups: [{labels: {cost: '${labels:team|none}'}}]}")
+
+
+def applied(manifest, live, *, client_side=True):
+    """Return what an apply sends, for a manifest that leaves none of the live object's own fields out."""
+    annotations = live["metadata"]["annotations"] | (
+        {LAST_APPLIED: json.dumps(manifest)} if client_side else {}
+    )
+    return changed(manifest, {"metadata": {"annotations": annotations}})
+
+
+class TestAManifestThatHoldsOurValue:
+    @staticmethod
+    def zoned(label, selector=None):
+        return group(
+            change={"labels": {"zone": label}}, pod={"nodeSelector": selector and {"zone": selector}}
+        )
+
+    @pytest.mark.parametrize("send", [lambda manifest, _: manifest, applied], ids=["replace", "apply"])
+    def test_it_is_not_derived_again_only_to_be_changed_back(self, send):
+        old, manifest = stored(TIED, cluster(self.zoned("a"))), cluster(self.zoned("b", "a"))
+        once = stored(TIED, send(manifest, old), old)
+        assert pod_spec(worker(once))["nodeSelector"] == {"zone": "a"}
+        assert stored(TIED, send(manifest, once), once) == once
+
+    def test_it_is_not_dropped_by_a_guard_only_to_come_back(self):
+        using = engine("defaults: {groups: [{maxReplicas: 2}]}")
+        old = stored(using, cluster())
+        manifest = cluster(group(change="{minReplicas: 3, maxReplicas: 2}"))
+        assert worker(stored(using, applied(manifest, old), old))["maxReplicas"] == 2
+
+    def test_a_server_side_apply_shows_by_the_values_that_it_lacks(self):
+        old = stored(COSTED, cluster(group("a"), group("b"), metadata="labels: {team: x}"))
+        manifest = cluster(group("a", "labels: {cost: x}"), group("b"), metadata="labels: {team: y}")
+        result = stored(COSTED, applied(manifest, old, client_side=False), old)
+        assert [each["labels"]["cost"] for each in result["spec"]["workerGroupSpecs"]] == ["x", "y"]
+
+    def test_it_is_found_inside_a_parent(self):
+        queued = "labels: {kueue.x-k8s.io/queue-name: q}"
+        old = stored(TIED, service(cluster(self.zoned("a")), queued))
+        result = stored(TIED, applied(service(cluster(self.zoned("b", "a")), queued), old), old)
+        assert pod_spec(result["spec"]["rayClusterConfig"]["workerGroupSpecs"][0])["nodeSelector"] == {
+            "zone": "a"
+        }
+
+    @pytest.mark.parametrize(
+        "copy",
+        [json.dumps(cluster()), "{", "[]", '{"spec": {"workerGroupSpecs": [1]}}', "[" * 100_000],
+        ids=["without it", "cut short", "a list", "mistyped", "deep"],
+    )
+    def test_an_edit_of_the_live_object_still_derives_it_again(self, copy):
+        old = stored(TIED, cluster(self.zoned("a"), metadata={"annotations": {LAST_APPLIED: copy}}))
+        result = stored(TIED, changed(old, "spec: {workerGroupSpecs: {0: {labels: {zone: b}}}}"), old)
+        assert pod_spec(worker(result))["nodeSelector"] == {"zone": "b"}
+
+
+class TestOnlyAnUpdateThatChangesASourceDerivesAgain:
+    @pytest.mark.parametrize("labels", ["{team: y}", "null"])
+    def test_not_one_that_follows_an_edit_made_while_we_were_off(self, labels):
+        old = changed(
+            stored(COSTED, cluster(metadata="labels: {team: x}")), f"metadata: {{labels: {labels}}}"
+        )
+        result = admit(COSTED, changed(old, "metadata: {annotations: {note: n}}"), old)
+        assert (result.object["spec"], result.warnings) == (old["spec"], [])
+        later = stored(COSTED, changed(result.object, "metadata: {labels: {team: z}}"), result.object)
+        assert worker(later)["labels"] == {"cost": "z"}
+
+    def test_not_a_skip_that_makes_our_label_the_authors(self):
+        using = engine(
+            "defaults: {metadata: {labels: {team: x}}, scheduler: {name: volcano, queue: '${labels:team|q}'}}"
+        )
+        old = stored(using, cluster())
+        assert stored(using, changed(old, SKIP), old)["spec"] == old["spec"]
+
+    def test_a_gang_keeps_one_queue_when_its_source_is_deleted(self):
+        using = engine("defaults: {scheduler: {name: kai-scheduler, queue: '${labels:team|q}'}}")
+        old = stored(using, cluster(metadata="labels: {team: x}"))
+        sent = changed(old, {"metadata": {"labels": {"team": None}}, "spec": {"workerGroupSpecs": [group()]}})
+        result = stored(using, sent, old)
+        assert head(result)["template"]["metadata"] == worker(result)["template"]["metadata"]
+        assert result["spec"] == old["spec"]

@@ -1,0 +1,55 @@
+"""Finds signs that a value in a request comes from its author's manifest, and was not read back from us.
+
+A value of ours is derived again when its source changes, and dropped when it becomes invalid. But if the
+manifest has it too, the next apply of that same file would change it back, and replace the pods once more.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from webhook import records
+from webhook.documents import equality, names, paths
+from webhook.documents.paths import Json, Path
+from webhook.engine import parts
+from webhook.engine.model import Part, Target
+from webhook.policy import kuberay, validation
+from webhook.workloads import parents
+from webhook.workloads.kinds.raycluster import WORKER
+
+
+def typed(
+    target: Target, object_parts: Sequence[Part], fields: Iterable[tuple[Part, Path]]
+) -> set[tuple[str, Path]]:
+    """Return the part's key and the path for each of these fields whose value the author has typed."""
+    # Whatever was read back from the live object has that object's record too.
+    if records.text_of(target.object, target.record_key) != records.text_of(target.old, target.record_key):
+        return {(part.key, path) for part, path in fields}
+    manifest = {part.key: part.sent for part in _last_applied(target)}
+    # Any apply replaces the list of worker groups whole. If one lacks a value of ours, none was read back.
+    if any(part.type is WORKER and _lacks_our_values(part) for part in object_parts):
+        manifest |= {part.key: part.sent for part in object_parts if part.type is WORKER}
+    return {
+        (part.key, path)
+        for part, path in fields
+        if equality.same(paths.get(manifest.get(part.key), path), paths.get(part.sent, path), path)
+    }
+
+
+def _lacks_our_values(part: Part) -> bool:
+    put_back = part.memory.put_back if part.memory else ()
+    return any(paths.get(part.sent, each.path) is None for each in put_back)
+
+
+def _last_applied(target: Target) -> list[Part]:
+    """Return the parts of the copy of the manifest that client-side `kubectl apply` keeps, if it is sound."""
+    sent = target.request.object
+    try:
+        manifest = msgspec.json.decode(records.text_of(sent, names.LAST_APPLIED) or "{}", type=Json)
+    except (msgspec.DecodeError, RecursionError):
+        return []
+    if any(validation.mistyped(manifest, kuberay.OBJECTS[sent["kind"]])):
+        return []
+    if target.parent:
+        manifest = parents.cluster_of(manifest | {"kind": sent["kind"]}) or {}
+    return parts.split(target.kind, manifest)
