@@ -105,7 +105,9 @@ def test_groups_are_selected_as_their_author_wrote_them(choice, expected):
             pod={"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}},
         ),
     )
-    result = stored(engine(f"defaults: {{groups: [{{{choice}, rayStartParams: {{a: b}}}}]}}"), document)
+    result = stored(
+        engine(f"defaults: {{groups: [{{{choice}, rayStartParams: {{node-name: b}}}}]}}"), document
+    )
     every = [head(result), *result["spec"]["workerGroupSpecs"]]
     assert [each.get("groupName", "head") for each in every if "rayStartParams" in each] == expected
 

@@ -34,7 +34,7 @@ def test_a_default_fills_only_what_the_author_left_out():
 
 @pytest.mark.parametrize(("written", "expected"), [(None, True), (False, False)])
 def test_null_is_unset_but_false_is_a_choice(written, expected):
-    document = cluster()
+    document = cluster(group(change="maxReplicas: 9"))
     document["spec"]["enableInTreeAutoscaling"] = written
     result = stored(engine("defaults: {spec: {enableInTreeAutoscaling: true}}"), document)
     assert result["spec"]["enableInTreeAutoscaling"] is expected
@@ -49,9 +49,9 @@ def test_autoscaler_options_are_written_only_where_autoscaling_ends_up_on():
     options = "defaults: {spec: {autoscalerOptions: {idleTimeoutSeconds: 5}}}"
     switch = "defaults: {spec: {enableInTreeAutoscaling: true}}"
     assert "autoscalerOptions" not in stored(engine(options), cluster())["spec"]
-    assert stored(engine(options, switch), cluster())["spec"]["autoscalerOptions"] == {
-        "idleTimeoutSeconds": 5
-    }
+    assert stored(engine(options, switch), cluster(group(change="maxReplicas: 9")))["spec"][
+        "autoscalerOptions"
+    ] == {"idleTimeoutSeconds": 5}
     off = engine(options, "enforce: {spec: {enableInTreeAutoscaling: false}}")
     assert "autoscalerOptions" not in stored(off, autoscaled())["spec"]
 

@@ -28,7 +28,7 @@ GROUP_PARTS = [
     "labels: {zone: z%d}",
     "resources: {custom: '%d'}",
     "rayStartParams: {num-cpus: '%d'}",
-    "rayStartParams: {of: '${group}-${labels:team|none}-%d'}",
+    "rayStartParams: {node-name: '${group}-${labels:team|none}-%d'}",
     "template: {metadata: {labels: {cost: c%d}}}",
     "template: {spec: {nodeSelector: {pool: p%d}}}",
     "template: {spec: {nodeSelector: {k8s/zone: z%d}}}",

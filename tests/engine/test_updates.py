@@ -116,7 +116,7 @@ def test_refresh_keeps_a_value_that_the_authors_own_depend_on():
     old = stored(using, cluster(group(ray="volumeMounts: [{name: v, mountPath: /v}]")))
     result = admit(engine(), changed(old, REFRESH), old)
     assert [bool(pod_spec(each(result.object)).get("volumes")) for each in (head, worker)] == [False, True]
-    assert result.warnings[0].endswith("kept, because a container mounts this volume")
+    assert result.warnings[0].endswith("kept, because a container mounts a volume that the pod would lack")
 
 
 class TestSkip:
@@ -153,7 +153,7 @@ def test_a_tied_label_that_moves_to_the_other_side_changes_nothing():
 
 @pytest.mark.parametrize("value", ["${labels:team}", "${labels:team|none}"])
 def test_a_value_whose_source_is_deleted_becomes_the_authors(value):
-    using = engine({"defaults": {"groups": [{"rayStartParams": {"v": value}}]}})
+    using = engine({"defaults": {"groups": [{"rayStartParams": {"node-name": value}}]}})
     old = stored(using, cluster(metadata="labels: {team: a}"))
     result = stored(using, changed(old, "metadata: {labels: null}"), old)
     assert result["spec"] == old["spec"]
@@ -246,14 +246,14 @@ def test_items_go_back_where_they_were():
 class TestDerivedValues:
     def using(self, prefix):
         value = prefix + "-${labels:team}-${namespaceLabels:tier}"
-        return engine({"defaults": {"groups": [{"rayStartParams": {"v": value}}]}})
+        return engine({"defaults": {"groups": [{"rayStartParams": {"node-name": value}}]}})
 
     def test_they_follow_the_authors_source_but_not_the_policy_or_the_namespace(self):
         old = stored(self.using("old"), cluster(metadata="labels: {team: a}"), labels={"tier": "1"})
         result = stored(
             self.using("new"), changed(old, "metadata: {labels: {team: b}}"), old, labels={"tier": "2"}
         )
-        assert worker(result)["rayStartParams"] == {"v": "old-b-1"}
+        assert worker(result)["rayStartParams"] == {"node-name": "old-b-1"}
 
     def test_a_mirrored_image_is_mirrored_again_only_when_the_author_changes_it(self):
         first, second = (
@@ -315,10 +315,10 @@ class TestEnforce:
         assert "minReplicas above" in admit(cap(4), edited(old, "minReplicas: 20"), old).denial
 
     def test_it_follows_a_source_that_the_author_changes(self):
-        using = engine("enforce: {groups: [{rayStartParams: {team: '${labels:team}'}}]}")
+        using = engine("enforce: {groups: [{rayStartParams: {node-name: '${labels:team}'}}]}")
         old = stored(engine(), cluster(metadata="labels: {team: a}"))
         result = stored(using, changed(old, "metadata: {labels: {team: b}}"), old)
-        assert worker(result)["rayStartParams"] == {"team": "b"}
+        assert worker(result)["rayStartParams"] == {"node-name": "b"}
 
 
 class TestUpdatesThatAreNotOurs:

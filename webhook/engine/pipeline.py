@@ -15,7 +15,7 @@ from webhook.engine.history import past as history
 from webhook.engine.history import recall, record, verify
 from webhook.engine.history.past import NO_PAST, Past
 from webhook.engine.match import Matched, NamespacePolicies
-from webhook.engine.merge import adjustments
+from webhook.engine.merge import adjustments, token_auth
 from webhook.engine.merge import part as merge
 from webhook.engine.merge.evaluation import Evaluation
 from webhook.engine.merge.part import Before, Inputs
@@ -157,7 +157,7 @@ def _merge(target: Target, inputs: Inputs, authored: list[Part], banned: dict[st
     merged = [own]
     for group in authored[1:]:
         merged.append(merge.merge(inputs, group, autoscaling, queued, banned.get(group.key, NOTHING_BANNED)))
-    return merged
+    return token_auth.completed(inputs, authored, merged, banned)
 
 
 def _audit(real: Evaluation, policies: NamespacePolicies) -> list[Finding]:

@@ -12,4 +12,7 @@ PRIORITY = paths.label("kueue.x-k8s.io/priority-class")
 ELASTIC_GATE = "kueue.x-k8s.io/elastic-job"
 ELASTIC = paths.annotation(ELASTIC_GATE)
 
+MULTIKUEUE = "kueue.x-k8s.io/multikueue"
+"""The value of `managedBy` for a workload that another cluster runs."""
+
 MOST_WORKER_GROUPS = 17

@@ -15,6 +15,13 @@ WAIT_FOR_HEAD = "wait-gcs-ready"
 WAIT_FOR_CERTIFICATE = "wait-for-tls-ip-san"
 
 METRICS_PORT: Json = {"name": "metrics", "containerPort": 8080}
+HEAD_PORTS: list[Json] = [
+    {"name": "gcs-server", "containerPort": 6379},
+    {"name": "dashboard", "containerPort": 8265},
+    {"name": "client", "containerPort": 10001},
+    {"name": "serve", "containerPort": 8000},
+]
+"""What the head's Service has besides metrics, as long as the head's Ray container lists no ports."""
 
 SHARED_MEMORY: Json = {"name": "shared-mem", "mountPath": "/dev/shm"}
 LOGS: Json = {"name": "ray-logs", "mountPath": "/tmp/ray"}
@@ -30,6 +37,8 @@ _SOURCES: dict[str, Json] = {
     "gcs-storage": {"persistentVolumeClaim": {"claimName": "gcs-storage"}},
     "ray-token": {"projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}},
 }
+VOLUMES = frozenset(_SOURCES)
+"""The names of the volumes that KubeRay may add."""
 
 _SMALL = {"cpu": "50m", "memory": "64Mi"}
 _MEDIUM = {"cpu": "200m", "memory": "256Mi"}

@@ -105,6 +105,11 @@ def autoscalers_resources(value: str) -> dict[str, Any] | None:
     return json_map(value[1:-1].replace("\\", ""))
 
 
+def depends_on_release(name: str) -> bool:
+    """Whether any release of Ray is known to lack a parameter."""
+    return name not in NAMES or name in _ADDED_AFTER or name in _GONE_BY
+
+
 def is_unknown_to(name: str, ray: Version) -> bool:
     """Whether this release's `ray start` is known to lack a parameter."""
     release = ray[:2]

@@ -1,5 +1,6 @@
 """Warnings about a valid cluster that will not behave as its author expects."""
 
+from webhook import records
 from webhook.documents import paths
 from webhook.documents.paths import Json
 from webhook.engine import messages, parts
@@ -10,7 +11,7 @@ from webhook.engine.model import Finding, Part
 from webhook.policy.model import Setting
 from webhook.schedulers import registry
 from webhook.schedulers.contract import GANG_NAME, GANG_PREFIX
-from webhook.workloads import clusters, versions
+from webhook.workloads import clusters, handshake, tokens, versions
 
 _GANG_NAMES = [
     ("template", *key)
@@ -25,7 +26,20 @@ def advice(result: Evaluation, name: str) -> list[Finding]:
     if head is None:
         return []
     cluster, merged_head = result.merged[0].value, result.merged[1]
-    said = _on_releases(result) if paths.get(cluster, clusters.AUTOSCALING) else []
+    version = check.ray_version(result.parts, result.merged)
+    said = _on_releases(result, version) if paths.get(cluster, clusters.AUTOSCALING) else []
+    if version is None:
+        said += _on_unknown_release(result)
+    elif version >= tokens.ON_BY_DEFAULT_FROM and _lacks_token(cluster, merged_head.value):
+        said.append(
+            f"Ray {versions.show(version)}: the head exits at start without a token. Set authOptions.mode: token, "
+            f"or give every Ray container, the autoscaler and any job's submitter {tokens.MODE}=disabled."
+        )
+    if head.stored is not None and (term := _split_by_policy(result)):
+        said.append(
+            f"policy changes {term}, so new pods cannot join the running ones. "
+            "Restart the cluster's pods, or suspend and resume it."
+        )
     if head.stored is not None and result.choice and _strands_pods(cluster, head, merged_head):
         said.append(
             "the running pods keep their earlier scheduler and gang, so a new pod may wait for a gang that "
@@ -51,10 +65,7 @@ def _borrowed_gang(head: Part, merged: Merged, own_name: str) -> str | None:
 
 def _strands_pods(cluster: Json, head: Part, merged: Merged) -> bool:
     """Whether policy moves a cluster to another scheduler or gang while its pods run on."""
-    spec = cluster["spec"]
-    if spec.get("suspend") or paths.get(spec, ("upgradeStrategy", "type")) == "Recreate":
-        return False
-    return any(
+    return _keeps_pods(cluster) and any(
         paths.get(merged.value, rule.path) != paths.get(head.stored, rule.path)
         for rule in (write.rule for write in merged.writes)
         if isinstance(rule, Setting)
@@ -63,8 +74,54 @@ def _strands_pods(cluster: Json, head: Part, merged: Merged) -> bool:
     )
 
 
-def _on_releases(result: Evaluation) -> list[str]:
-    version = check.ray_version(result.parts, result.merged)
+def _keeps_pods(cluster: Json) -> bool:
+    """Whether a cluster has running pods that KubeRay leaves as they are when its spec changes."""
+    spec = cluster["spec"]
+    return not spec.get("suspend") and paths.get(spec, ("upgradeStrategy", "type")) != "Recreate"
+
+
+def _split_by_policy(result: Evaluation) -> str | None:
+    """Name what policy, and not the author, changes in this update that new pods must share with old ones."""
+    target, root = result.target, result.merged[0].value
+    refreshing = paths.get(target.object, paths.annotation(records.REFRESH)) is not None
+    if target.parent or target.old is None or not (refreshing or _has_new_values(result)):
+        return None
+    head, *workers = (each.value for each in result.merged[1:])
+    before, after = target.old["spec"], {**root["spec"], "headGroupSpec": head, "workerGroupSpecs": workers}
+    term = handshake.mismatch(before, after) if _keeps_pods(root) else None
+    return term if term and term != handshake.mismatch(before, target.object["spec"]) else None
+
+
+def _has_new_values(result: Evaluation) -> bool:
+    return any(isinstance(write.rule, Setting) for each in result.merged for write in each.writes)
+
+
+def _lacks_token(cluster: Json, head: Json) -> bool:
+    ray = paths.get(head, clusters.RAY_CONTAINER)
+    return not (
+        paths.get(cluster, (*tokens.OPTIONS, "mode")) == "token"
+        or tokens.variable(ray, tokens.MODE)
+        or tokens.may_have_token(ray)
+    )
+
+
+def _on_unknown_release(result: Evaluation) -> list[str]:
+    """Say so where policy has just set a value that an old Ray cannot take, and no guard could tell."""
+    root, *groups = (
+        [write.rule for write in each.writes if isinstance(write.rule, Setting)] for each in result.merged
+    )
+    if any(rule.path[0] == "labels" for rules in groups for rule in rules):
+        needs = "group labels, on which Ray exits before 2.45"
+    elif any(rule.path == (*clusters.AUTOSCALER, "version") and rule.value == "v2" for rule in root):
+        needs = "autoscaler v2, which needs Ray 2.10"
+    else:
+        return []
+    return [
+        f"the Ray version is unknown, and policy sets {needs}. Set rayVersion, so that this can be checked."
+    ]
+
+
+def _on_releases(result: Evaluation, version: versions.Version | None) -> list[str]:
     runs_v1 = versions.runs_v1(result.merged[0].value, result.merged[1].value, version)
     if not runs_v1 and (version is None or (version >= (2, 51) and version[:2] != (2, 55))):
         return []

@@ -1,7 +1,9 @@
 """Runs the guards on a merged object, and says what has to be left out, kept or denied."""
 
+import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -9,13 +11,14 @@ from msgspec.structs import replace
 from webhook.documents import paths
 from webhook.documents.paths import Json, Path
 from webhook.engine import messages, model, parts
-from webhook.engine.guards.index import CONTAINER_SLOT, PART_SLOT, Check, Checks, View
-from webhook.engine.guards.rules import HEAD, SOME_CONTAINER, Facts, Field, Guard
+from webhook.engine.guards.index import AUTHORED_SLOT, CONTAINER_SLOT, PART_SLOT, Check, Checks, View
+from webhook.engine.guards.rules import ANY_CONTAINER, HEAD, SOME_CONTAINER, Facts, Field, Groups, Guard
+from webhook.engine.guards.table import GUARDS
 from webhook.engine.merge.plan import FieldSet, Merged
 from webhook.engine.model import Ban, Finding, Part, Remembered, Rule, Target
 from webhook.policy.model import Rank
 from webhook.schedulers import kueue
-from webhook.workloads import versions
+from webhook.workloads import clusters, versions
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -34,7 +37,21 @@ class _Fault(msgspec.Struct, frozen=True):
     container: Path
 
 
+class _Suspect(msgspec.Struct, frozen=True):
+    """The rules that wrote one field of a fault."""
+
+    part: int
+    path: Path
+    rules: list[Rule]
+
+
+_R = TypeVar("_R", bound=Rule)
+
 _SOUND = Verdict()
+_ORDER = {guard: position for position, guard in enumerate(GUARDS)}
+
+_MOST_TRIALS = 32
+"""How often one inspection takes values out again to see whether they are the cause of a fault."""
 
 
 def check(target: Target, object_parts: list[Part], merged: list[Merged]) -> Verdict:
@@ -52,14 +69,10 @@ def check(target: Target, object_parts: list[Part], merged: list[Merged]) -> Ver
     if faults:
         # What the author had wrong without us, or what is stored already, is not ours to mend or refuse.
         ours = [each for each in faults if not (inspection.is_authors(each) or inspection.is_stored(each))]
+        ours.sort(key=lambda fault: _ORDER[fault.check.guard])
         if bans := inspection.bans(ours):
             return Verdict(bans)
-        for fault in ours:
-            if not fault.check.guard.defaults_only and (culprit := next(inspection.culprits(fault), None)):
-                at, _, rules = culprit
-                denials.append(
-                    model.finding("denied", rules[0], fault.check.guard.reason, object_parts[at].key)
-                )
+        denials = inspection.denials(ours)
     if target.old is not None and (needed := inspection.needed()):
         return replace(needed, findings=[*denials, *needed.findings])
     return Verdict(findings=denials) if denials else _SOUND
@@ -86,12 +99,22 @@ class _Inspection:
             None if target.old is None else request.old,
             target.old,
             target.environment.has(*kueue.APIS),
+            Groups(each.value for each in merged[1:]),
         )
-        self._view: View = [merged[0].value, merged[1].value if self._head else {}, None, None, self._facts]
+        self._view: View = [
+            merged[0].value,
+            merged[1].value if self._head else {},
+            None,
+            None,
+            self._facts,
+            None,
+        ]
+        self._trials = 0
 
     def faults(self, at: int, checks: list[tuple[Check, Path]]) -> list[_Fault]:
         """Return those of one part's checks that fail on the merged object."""
         found, view, value = [], self._view, self._merged[at].value
+        view[AUTHORED_SLOT] = self._parts[at].authored
         finders: dict[Path, tuple[list[Any], Callable[[Any], int | None]]] = {}
         for each, container in checks:
             if not each.every_group:
@@ -109,32 +132,42 @@ class _Inspection:
 
     def is_authors(self, fault: _Fault) -> bool:
         head = self._head.authored if self._head else None
-        return _is_broken(fault, self._parts[0].authored, head, self._parts[fault.part].authored, self._facts)
+        return self._is_broken(
+            fault, self._parts[0].authored, head, self._parts[fault.part].authored, self._authors_facts
+        )
 
     def is_stored(self, fault: _Fault) -> bool:
-        target, head, stored = self._target, self._head, self._parts[fault.part].stored
-        if stored is None or target.old is None:
+        old, stored = self._target.old, self._parts[fault.part].stored
+        if stored is None or old is None:
             return False
-        heads = (head.stored, parts.as_stored(head, target.cache).authored) if head and head.memory else ()
-        version = versions.ray_version(target.old.get("spec"), *heads)
-        facts = replace(
-            self._facts, ray_version=version, parent_object=target.request.old if target.parent else None
+        return self._is_broken(
+            fault, old, self._head.stored if self._head else None, stored, self._stored_facts
         )
-        return _is_broken(fault, target.old, head.stored if head else None, stored, facts)
 
-    def culprits(self, fault: _Fault) -> Iterator[tuple[int, Path, list[Rule]]]:
-        """Yield each field of a fault that we wrote: its part's index, its path and the rules."""
-        for field in fault.check.fields:
-            if field.blamed and (field.where != HEAD or self._head):
-                at = fault.part if field.per_group else 1 if field.where == HEAD else 0
-                path = _path(field, fault)
-                if rules := [
-                    write.rule for write in self._merged[at].writes if write.rule.path[: len(path)] == path
-                ]:
-                    yield at, path, rules
+    @functools.cached_property
+    def _authors_facts(self) -> Facts:
+        return replace(self._facts, groups=Groups(part.authored for part in self._parts[1:]))
+
+    @functools.cached_property
+    def _stored_facts(self) -> Facts:
+        target, head = self._target, self._head
+        spec = paths.get(target.old, ("spec",)) or {}
+        heads = (head.stored, parts.as_stored(head, target.cache).authored) if head and head.memory else ()
+        return replace(
+            self._facts,
+            ray_version=versions.ray_version(spec, *heads),
+            parent_object=target.request.old if target.parent else None,
+            groups=Groups(group for _, group in clusters.groups(spec)),
+        )
+
+    def _is_broken(self, fault: _Fault, root: Json, head: Json | None, part: Json, facts: Facts) -> bool:
+        container = paths.get(part, fault.container) if fault.container else None
+        return fault.check.broken(
+            [root, head or {}, part, container, facts, self._parts[fault.part].authored]
+        )
 
     def bans(self, faults: list[_Fault]) -> list[Ban]:
-        """Ban the weakest default behind each fault of one guard. The other faults may go with it."""
+        """Ban the defaults behind each fault of one guard. The other faults may go with them."""
         guard: Guard | None = None
         bans = []
         banned: set[tuple[int, Rank, Path]] = set()
@@ -142,17 +175,77 @@ class _Inspection:
             if guard not in (None, fault.check.guard):
                 continue
             options = [
-                (at, path, defaults)
-                for at, path, rules in self.culprits(fault)
-                if (defaults := [rule for rule in rules if not _must_stay(rule, fault.check.guard)])
+                replace(suspect, rules=defaults)
+                for suspect in self._suspects(fault)
+                if (defaults := [rule for rule in suspect.rules if not _must_stay(rule, fault.check.guard)])
             ]
             if options:
                 guard = fault.check.guard
-                at, path, defaults = min(options, key=lambda option: max(map(model.strength, option[2])))
-                fresh = [rule for rule in defaults if (at, rule.rank, rule.path) not in banned]
+                options.sort(key=lambda option: max(map(model.strength, option.rules)))
+                cause = self._cause(fault, options)
+                at = cause.part
+                fresh = [rule for rule in cause.rules if (at, rule.rank, rule.path) not in banned]
                 banned.update((at, rule.rank, rule.path) for rule in fresh)
-                bans.append(model.ban(self._parts[at].key, self._merged[at].value, fresh, guard.reason, path))
+                bans.append(
+                    model.ban(self._parts[at].key, self._merged[at].value, fresh, guard.reason, cause.path)
+                )
         return bans
+
+    def denials(self, faults: list[_Fault]) -> list[Finding]:
+        """Name the enforced value behind each fault, with the first reason against it."""
+        found: dict[tuple[int, Path], Finding] = {}
+        for fault in faults:
+            if not fault.check.guard.defaults_only and (suspects := list(self._suspects(fault))):
+                cause = self._cause(fault, suspects)
+                rule, key = cause.rules[0], self._parts[cause.part].key
+                found.setdefault(
+                    (cause.part, rule.path), model.finding("denied", rule, fault.check.guard.reason, key)
+                )
+        return list(found.values())
+
+    def _suspects(self, fault: _Fault) -> Iterator[_Suspect]:
+        for field in fault.check.fields:
+            if field.blamed and (field.where != HEAD or self._head):
+                at = fault.part if field.per_group else 1 if field.where == HEAD else 0
+                path = _path(field, fault)
+                if rules := _under(path, (write.rule for write in self._merged[at].writes)):
+                    yield _Suspect(
+                        at, path[: path.index(ANY_CONTAINER)] if ANY_CONTAINER in path else path, rules
+                    )
+
+    def _cause(self, fault: _Fault, suspects: list[_Suspect]) -> _Suspect:
+        """Return the first rule, or else the first field, without which a fault is gone.
+
+        Where no one of them mends it, that is the first field, and the next merge shows what is left.
+        """
+        if len(suspects) == 1 and len(suspects[0].rules) == 1:
+            return suspects[0]
+        single = (
+            replace(each, rules=[rule])
+            for each in suspects
+            for rule in sorted(each.rules, key=model.strength)
+        )
+        for candidate in itertools.chain((each for each in single if each.rules[0].role != "seed"), suspects):
+            if self._trials >= _MOST_TRIALS:
+                break
+            self._trials += 1
+            if self._is_mended_without(fault, candidate):
+                return candidate
+        return suspects[0]
+
+    def _is_mended_without(self, fault: _Fault, suspect: _Suspect) -> bool:
+        value, authored = self._merged[suspect.part].value, self._parts[suspect.part].authored
+        for rule in suspect.rules[:_MOST_TRIALS]:
+            if paths.get(value, rule.path) is not None:
+                own = paths.get(authored, rule.path)
+                value = paths.remove(value, rule.path) if own is None else paths.put(value, rule.path, own)
+
+        def part(at: int) -> Json:
+            return value if at == suspect.part else self._merged[at].value
+
+        return not self._is_broken(
+            fault, part(0), part(1) if self._head else None, part(fault.part), self._facts
+        )
 
     def needed(self) -> Verdict | None:
         """Find withdrawn values that the author's own values cannot do without."""
@@ -165,7 +258,12 @@ class _Inspection:
             ]
             fields = cache.get(FieldSet, tuple(each.path for each in gone), part.type)
             for fault in self.faults(at, cache.get(Checks, cache, fields, True).each):
-                own = (_path(field, fault) for field in fault.check.fields if field.lies_in(part.type.name))
+                # A field that a guard only reads may be as wide as the whole pod, so those come last.
+                read = sorted(
+                    fault.check.fields,
+                    key=lambda field: (not field.blamed, not field.blamed and -len(field.path)),
+                )
+                own = (_path(field, fault) for field in read if field.lies_in(part.type.name))
                 needed = next(filter(None, (_under(path, gone) for path in own)), None)
                 if needed and not self.is_stored(fault):
                     reason = messages.KEPT_BECAUSE.format(reason=fault.check.guard.reason)
@@ -187,17 +285,20 @@ def _container(
     return None if position is None else containers[position]
 
 
-def _is_broken(fault: _Fault, root: Json, head: Json | None, part: Json, facts: Facts) -> bool:
-    container = paths.get(part, fault.container) if fault.container else None
-    return fault.check.broken([root, head or {}, part, container, facts])
-
-
 def _path(field: Field, fault: _Fault) -> Path:
     return tuple(fault.container[-1] if step == SOME_CONTAINER else step for step in field.path)
 
 
-def _under(path: Path, values: Iterable[Remembered]) -> list[Remembered]:
-    return [each for each in values if each.path[: len(path)] == path]
+def _under(path: Path, rules: Iterable[_R]) -> list[_R]:
+    """Return the rules for a field or for anything inside it."""
+    if ANY_CONTAINER not in path:
+        return [rule for rule in rules if rule.path[: len(path)] == path]
+    at = path.index(ANY_CONTAINER)
+    return [
+        rule
+        for rule in rules
+        if rule.path[:at] == path[:at] and rule.path[at + 1 : len(path)] == path[at + 1 :]
+    ]
 
 
 def _must_stay(rule: Rule, guard: Guard) -> bool:

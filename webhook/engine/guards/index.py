@@ -9,14 +9,27 @@ from typing import Any
 from webhook.documents import paths
 from webhook.documents.paths import Path, Step
 from webhook.engine.cache import Cache, Weighed
-from webhook.engine.guards.rules import FACT, HEAD, SOME, SOME_CONTAINER, STEP, WORKER, Field, Guard
+from webhook.engine.guards.rules import (
+    ANY_CONTAINER,
+    FACT,
+    HEAD,
+    SOME,
+    SOME_CONTAINER,
+    STEP,
+    WORKER,
+    Built,
+    Field,
+    Guard,
+)
 from webhook.engine.guards.table import GUARDS
 from webhook.engine.merge.plan import FieldSet
-from webhook.workloads import pods
+from webhook.workloads import pod_builder, pods
 
 View = list[Any]
-"""What checks read: the object, its head, the part and the container at hand, and the facts."""
-OBJECT_SLOT, HEAD_SLOT, PART_SLOT, CONTAINER_SLOT, FACTS_SLOT = range(5)
+"""What checks read: the object, its head, the part and the container at hand, the facts, and that part as
+its author wrote it."""
+OBJECT_SLOT, HEAD_SLOT, PART_SLOT, CONTAINER_SLOT, FACTS_SLOT, AUTHORED_SLOT = range(6)
+_EVERY_SLOT = slice(None)
 
 
 class Check(Weighed):
@@ -75,7 +88,7 @@ def _candidates(path: Path) -> Iterator[tuple[Guard, Field]]:
 def _start(path: Path) -> Path:
     """Return a path's leading keys, up to its first list item or wildcard."""
     for index, step in enumerate(path):
-        if not isinstance(step, str) or step in (SOME_CONTAINER, SOME):
+        if not isinstance(step, str) or step in (SOME_CONTAINER, SOME, ANY_CONTAINER):
             return path[:index]
     return path
 
@@ -85,22 +98,30 @@ def _bind(guard: Guard, trigger: Field, path: Path) -> Check | None:
     for wanted, step in zip(trigger.path, path, strict=False):
         if wanted in (SOME_CONTAINER, SOME):
             bound[wanted] = step
-        elif wanted != step:
+        elif wanted not in (step, ANY_CONTAINER):
             return None
     if any(
         step in (SOME_CONTAINER, SOME) and step not in bound for field in guard.fields for step in field.path
     ):
         return None
+    if guard.for_keys and not guard.for_keys(bound[SOME]):
+        return None
     fields = tuple(replace(f, path=tuple(bound[s] if s == SOME else s for s in f.path)) for f in guard.fields)
     return Check(guard, fields, not trigger.per_group and any(field.per_group for field in fields))
 
 
-def _reader(field: Field) -> tuple[int, Callable[[Any], Any]]:
+def _reader(field: Field) -> tuple[int | slice, Callable[[Any], Any]]:
     """Return which slot of a view a field lies in, and how to read it from there."""
     if field.where == FACT:
         return FACTS_SLOT, operator.attrgetter(str(field.path[0]))
     if field.where == STEP:
         return FACTS_SLOT, lambda _: field.path[0]
+    if ANY_CONTAINER in field.path:
+        return FACTS_SLOT, lambda _: None
+    if field.form == "built":
+        return _EVERY_SLOT, functools.partial(_built, field)
+    if field.form == "authored":
+        return AUTHORED_SLOT, paths.reader(field.path)
     if SOME_CONTAINER in field.path:
         return CONTAINER_SLOT, functools.partial(
             paths.get, path=field.path[field.path.index(SOME_CONTAINER) + 1 :]
@@ -109,11 +130,19 @@ def _reader(field: Field) -> tuple[int, Callable[[Any], Any]]:
     return slot, paths.reader(field.path)
 
 
+def _built(field: Field, view: View) -> Built:
+    if not (field.per_group or field.where == HEAD):
+        return lambda: paths.get(view[OBJECT_SLOT], field.path) or {}
+    group = view[PART_SLOT if field.per_group else HEAD_SLOT]
+    return lambda: pod_builder.group_pod(view[OBJECT_SLOT], group, is_head=group is view[HEAD_SLOT])
+
+
 def _by_start() -> dict[Path, list[tuple[Guard, Field]]]:
     found: dict[Path, list[tuple[Guard, Field]]] = {}
     for guard in GUARDS:
         for field in guard.fields:
-            found.setdefault(_start(field.path), []).append((guard, field))
+            if field.form == "merged":
+                found.setdefault(_start(field.path), []).append((guard, field))
     return found
 
 

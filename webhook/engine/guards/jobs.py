@@ -1,4 +1,4 @@
-"""Guards for a RayJob's own fields."""
+"""Guards for what KubeRay refuses in a RayJob's own fields."""
 
 from collections.abc import Iterator
 
@@ -10,8 +10,7 @@ from webhook.engine.guards.fields import (
     both,
     job,
 )
-from webhook.engine.guards.rules import Field, Guard, given
-from webhook.schedulers import kueue
+from webhook.engine.guards.rules import Guard, given
 from webhook.workloads import clusters, parents
 
 
@@ -29,8 +28,6 @@ def jobs() -> Iterator[Guard]:
                 (job("ttlSecondsAfterFinished"), SHUTDOWN), lambda ttl, on: ttl and not on)
     yield Guard("KubeRay refuses a suspended job without shutdownAfterJobFinishes",
                 (given(job("suspend")), SHUTDOWN), lambda suspended, on: suspended and not on)
-    yield Guard("Kueue refuses a RayJob without shutdownAfterJobFinishes",
-                (Field("RayJob", kueue.QUEUE), SHUTDOWN), lambda _, on: not on)
     yield Guard("KubeRay refuses DeleteWorkers with autoscaling",
                 (strategy, given(job("rayClusterSpec", "enableInTreeAutoscaling")), given(job())),
                 lambda _, on, whole: on and "DeleteWorkers" in parents.deletions(whole))

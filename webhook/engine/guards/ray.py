@@ -1,109 +1,130 @@
-"""Guards for autoscaling, and for the fields of head and worker groups."""
+"""Guards for what makes `ray start` exit, crashes Ray's autoscaler, or leaves a cluster unable to work."""
 
+import math
 from collections.abc import Iterator
+from typing import Any
 
-from webhook.documents import paths
+from webhook.documents import paths, quantities
 from webhook.documents.paths import EMPTY, Json, named
 from webhook.engine.guards.fields import (
+    AUTH_MODE,
     AUTOSCALING,
-    PARENT,
+    OLD_CLUSTER,
     RAY,
-    V2_VARIABLE,
     VERSION,
     WORKERS,
     autoscaler,
-    both,
-    cluster,
-    collector,
     group,
-    group_pod,
+    group_ray,
     head,
-    older,
-    spec,
-    tolerance,
+    job,
     worker,
 )
-from webhook.engine.guards.pods import resources, unbacked
-from webhook.engine.guards.rules import SOME, Guard, fact, given
-from webhook.workloads import clusters, parents, versions
+from webhook.engine.guards.rules import SOME, WHICH, Guard, at, fact, given
+from webhook.workloads import clusters, ray_resources, start_params, tokens, versions
 
-_INCREMENTAL = "NewClusterWithIncrementalUpgrade"
-_RAY_RESOURCES = (*clusters.RAY_CONTAINER, "resources")
+_ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
+_NO_CLUSTER_DNS = "with hostNetwork or dnsPolicy: Default, {} cannot resolve the head's name; set dnsPolicy: ClusterFirstWithHostNet"
+
+_params = at(group().where, "rayStartParams")
 
 
+# fmt: off
 def autoscaling() -> Iterator[Guard]:
-    # fmt: off
-    yield Guard("KubeRay refuses autoscalerOptions.version beside the head's RAY_enable_autoscaler_v2",
-                (VERSION, V2_VARIABLE, AUTOSCALING), lambda _, variable, on: variable and on)
-    yield Guard("KubeRay refuses RAY_enable_autoscaler_v2 on the head while autoscaling is off",
-                (V2_VARIABLE, AUTOSCALING), lambda variable, on: versions.turns_v2_on(variable) and not on)
-    yield Guard("with autoscaler version v2, KubeRay refuses any restartPolicy but Never",
-                (VERSION, group_pod("restartPolicy"), AUTOSCALING),
-                lambda version, policy, on: on and version == "v2" and policy and policy != "Never")
+    cpus = (given(group()), AUTOSCALING, RAY, given(group_ray("resources")), given(_params("num-cpus")))
     yield Guard("autoscaler v2 needs Ray 2.10 or later",
                 (VERSION, RAY), lambda version, ray: version == "v2" and ray and ray < (2, 10))
-    for field in ("idleTimeoutSeconds", "priority"):
-        yield Guard(f"KubeRay refuses a group's {field} unless autoscaler v2 is chosen explicitly",
-                    (worker(field), VERSION, V2_VARIABLE),
-                    lambda value, version, variable, field=field: (value or field != "priority")
-                    and version != "v2" and not versions.turns_v2_on(variable))
-    yield Guard("KubeRay refuses a group's priority unless rayVersion is 2.56 or later",
-                (worker("priority"), spec("rayVersion")), lambda value, ray: value and older(ray, (2, 56)))
-    yield Guard("KubeRay refuses autoscaling with a suspended group", (worker("suspend"), AUTOSCALING), both)
     yield Guard("Ray's autoscaler crashes on a cluster without worker groups",
                 (AUTOSCALING, WORKERS), lambda on, workers: on and not workers)
-    yield Guard("Ray's autoscaler needs each group's CPU count: a limit, num-cpus, or from Ray 2.41 a request",
-                (given(group()), AUTOSCALING, RAY), lambda each, on, ray: on and _lacks_cpus(each, ray))
-    yield Guard("KubeRay refuses autoscaling in a RayJob whose deletionStrategy has DeleteWorkers",
-                (AUTOSCALING, PARENT, given(cluster(*parents.DELETES_WORKERS))),
-                lambda on, parent, marked: on and (parents.deletes_workers(parent) if parent else marked))
-    yield Guard("KubeRay needs autoscaling in a RayService that upgrades incrementally", (PARENT, AUTOSCALING),
-                lambda parent, on: not on and paths.get(parent, ("spec", "upgradeStrategy", "type")) == _INCREMENTAL)
-    yield Guard("KubeRay sets KUBERAY_GEN_AUTOSCALER_START_CMD itself and refuses another",
-                (autoscaler("env", named("KUBERAY_GEN_AUTOSCALER_START_CMD")),))
-    # fmt: on
+    yield Guard("Ray's autoscaler needs each group's CPU count: a limit, num-cpus, from Ray 2.41 a request, or from 2.51 the group's resource CPU",
+                cpus, lambda each, on, ray, *_: on and _lacks_cpus(each, ray or (*start_params.NEWEST_KNOWN, 0)))
+    yield Guard("the Ray version is unknown, and before 2.41 the autoscaler needs a CPU limit or num-cpus; set rayVersion",
+                (*cpus[:3], OLD_CLUSTER), lambda each, on, ray, old: on and not ray and _is_off(old) and _lacks_cpus(each, (2, 40, 0)), defaults_only=True)
+    yield Guard("a group has no maxReplicas, so autoscaling could grow it without limit",
+                (given(worker()), AUTOSCALING, OLD_CLUSTER),
+                lambda each, on, old: on and _is_off(old) and clusters.setting(each, "maxReplicas") == clusters.UNLIMITED, defaults_only=True)
+    for name in ("num-cpus", "num-gpus", "memory"):
+        yield Guard(f"Ray's autoscaler crashes unless {name} is a plain whole number",
+                    (_params(name), AUTOSCALING), lambda value, on: on and start_params.number(value) is None)
+    yield Guard("Ray's autoscaler crashes unless resources is a JSON map of whole numbers, inside one further pair of quotes",
+                (_params("resources"), AUTOSCALING), lambda value, on: on and not _autoscaler_reads(value))
+    yield Guard("the autoscaler needs the head's ServiceAccount token to reach the API server",
+                (head(*clusters.POD, "automountServiceAccountToken"), AUTOSCALING, given(autoscaler("volumeMounts"))),
+                lambda mounted, on, mounts: on and not mounted and not _mounts_account(mounts))
 
 
-def groups() -> Iterator[Guard]:
-    # fmt: off
-    yield Guard("KubeRay refuses minReplicas above maxReplicas",
-                (worker("maxReplicas"), worker("minReplicas")), lambda most, least: (least or 0) > most)
-    yield Guard("it is below the group's replicas, so the cluster would shrink",
-                (worker("maxReplicas"), given(worker("replicas"))), lambda most, now: (now or 0) > most,
-                defaults_only=True)
-    for parameter in ("num-cpus", "num-gpus", "memory", "resources"):
-        yield Guard(f"KubeRay refuses a group's resources beside the start parameter {parameter}",
-                    (group("rayStartParams", parameter), group("resources")), both)
-    yield Guard("KubeRay refuses the start parameter labels; use the group's labels",
-                (group("rayStartParams", "labels"),))
-    yield Guard("before Ray 2.45, `ray start` exits on the labels that KubeRay passes",
-                (RAY, group("labels", SOME)), lambda ray, value: ray < (2, 45) and value is not None)
-    yield Guard("KubeRay refuses upgradeStrategy on a cluster that a RayJob or RayService made",
-                (spec("upgradeStrategy", "type"), given(cluster(*paths.label(parents.ORIGIN_LABEL)))),
-                lambda _, origin: origin in ("RayJob", "RayService"))
-    yield Guard("in SidecarMode, KubeRay refuses any restartPolicy but Never on the head",
-                (given(cluster(*paths.label(parents.SUBMISSION_LABEL))), head(*clusters.POD, "restartPolicy")),
-                lambda mode, policy: mode == "SidecarMode" and policy and policy != "Never")
-    yield Guard("KubeRay adds a container named autoscaler itself",
-                (head(*clusters.POD, "containers", named("autoscaler")), AUTOSCALING), both)
-    yield Guard("KubeRay adds an init container named wait-gcs-ready itself",
-                (worker(*clusters.POD, "initContainers", named("wait-gcs-ready")),))
-    yield Guard("the autoscaler would mount a volume that the head does not have",
-                (autoscaler("volumeMounts", SOME), given(head(*clusters.POD, "volumes"))),
-                lambda mount, volumes: mount.get("name") != "ray-logs" and unbacked(mount, volumes))
-    for sidecar in (autoscaler, collector):
-        yield from resources(sidecar)
-    for field in (spec("managedBy"), tolerance("backend")):
-        yield Guard("the field cannot change once the cluster exists", (fact("old_cluster"), field),
-                    lambda old, value, path=field.path: paths.get(old, path) not in (None, value))
-    # fmt: on
+def _is_off(stored: Json | None) -> bool:
+    """A cluster that autoscales already must not stop because of a group that its author has added."""
+    return not paths.get(stored, clusters.AUTOSCALING)
 
 
-def _lacks_cpus(group: Json, ray: versions.Version | None) -> bool:
-    resources = paths.get(group, _RAY_RESOURCES) or EMPTY
+def _lacks_cpus(group: Json, ray: versions.Version) -> bool:
+    resources = paths.get(group, (*clusters.RAY_CONTAINER, "resources")) or EMPTY
     return not (
         "cpu" in (resources.get("limits") or EMPTY)
-        or ("cpu" in (resources.get("requests") or EMPTY) and (ray is None or ray >= (2, 41)))
+        or ("cpu" in (resources.get("requests") or EMPTY) and ray >= (2, 41))
         or "num-cpus" in (group.get("rayStartParams") or EMPTY)
-        or any(name.lower() == "cpu" for name in group.get("resources") or ())
+        or ("CPU" in (group.get("resources") or EMPTY) and ray >= (2, 51))
     )
+
+
+def _autoscaler_reads(value: str) -> bool:
+    resources = start_params.autoscalers_resources(value)
+    return resources is not None and all(isinstance(amount, int) for amount in resources.values())
+
+
+def _mounts_account(mounts: list[Json] | None) -> bool:
+    return any((each.get("mountPath") or "").rstrip("/") == _ACCOUNT_FOLDER for each in mounts or ())
+
+
+def start_parameters() -> Iterator[Guard]:
+    yield Guard("before Ray 2.45, `ray start` exits on the labels that KubeRay passes",
+                (RAY, group("labels", SOME)), lambda ray, value: ray < (2, 45) and value is not None)
+    yield Guard("this release's `ray start` has no such parameter", (_params(SOME), WHICH, RAY),
+                lambda value, name, ray: ray and start_params.is_passed(name, value) and start_params.is_unknown_to(name, ray),
+                for_keys=start_params.depends_on_release)
+    yield Guard("only the head takes this start parameter", (worker("rayStartParams", SOME), WHICH),
+                lambda value, name: start_params.is_passed(name, value) and start_params.as_received(value) != "{}",
+                for_keys=start_params.HEAD_ONLY.__contains__)
+    yield Guard("two of Ray's components would have the same port, or its workers' range of ports would be empty",
+                (_params(SOME), given(group())),
+                lambda _, each: start_params.ports_clash(each["rayStartParams"], is_head="groupName" not in each),
+                for_keys=lambda name: name in start_params.PORTS or name == "worker-port-list")
+
+
+def resources() -> Iterator[Guard]:
+    limits = at(group().where, *group_ray("resources", "limits").path)
+    for figure in (_params("num-gpus"), group("resources", "GPU")):
+        yield Guard(f"{paths.show(figure.path)} would be above the container's GPU limit, so Ray would count on GPUs that the pod lacks",
+                    (figure, limits()), lambda count, every: _exceeds(count, ray_resources.gpus(every)))
+    for figure in (_params("memory"), _params("object-store-memory"), group("resources", "memory")):
+        yield Guard(f"{paths.show(figure.path)} would be above the container's memory limit, so Ray would count on memory that the pod lacks",
+                    (figure, limits("memory")), lambda amount, limit: _exceeds(amount, quantities.parse(limit) or None))
+    # More CPUs than the limit is a common way to run many light tasks, so only a new limit is at fault.
+    for figure in (_params("num-cpus"), group("resources", "CPU")):
+        yield Guard(f"{paths.show(figure.path)} would be above the container's CPU limit, so Ray would count on CPUs that the pod lacks",
+                    (given(figure), limits("cpu")), lambda count, limit: _exceeds(count, quantities.parse(limit) or None))
+    for figure in (_params("num-cpus"), group("resources", "CPU")):
+        yield Guard("no group would have a CPU left for tasks",
+                    (figure, fact("groups")), lambda count, groups: quantities.parse(count) == 0 and not groups.have_cpus)
+
+
+def _exceeds(figure: Any, limit: quantities.Amount | None) -> bool:
+    amount = quantities.parse(figure)
+    return amount is not None and limit is not None and amount > math.ceil(limit)
+
+
+def connections() -> Iterator[Guard]:
+    for pod, who in ((at(worker().where, *clusters.POD), "a worker"), (at(job().where, "spec", "submitterPodTemplate", "spec"), "the submitter")):
+        yield Guard(_NO_CLUSTER_DNS.format(who), (given(pod()), pod("hostNetwork"), pod("dnsPolicy")),
+                    lambda _, on_host, policy: policy == "Default" or (on_host and policy in (None, "ClusterFirst")))
+    yield Guard("token authentication needs Ray 2.52 or later, and the image is older",
+                (AUTH_MODE, RAY), lambda mode, ray: mode == "token" and ray and ray < tokens.SUPPORTED_FROM)
+    for container in (group_ray, autoscaler):
+        variable = container("env", named(tokens.MODE))
+        yield Guard(f"{tokens.MODE} would override authOptions in this container, and leave it without the token",
+                    (variable, AUTH_MODE), lambda entry, mode: mode == "token" and tokens.stated_mode({"env": [entry]}) != "token")
+        yield Guard(f"with {tokens.MODE}=token and no token, Ray exits at start; set authOptions.mode instead",
+                    (variable, AUTH_MODE, given(container())),
+                    lambda _, mode, each: mode != "token" and tokens.stated_mode(each) == "token" and not tokens.may_have_token(each))
+# fmt: on

@@ -1,12 +1,14 @@
 """What a guard is made of: a reason, the fields that it reads, and a test of their values."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from webhook.documents.paths import Json, Path, Step
+from webhook.workloads import ray_resources
 from webhook.workloads.namespaces import Namespace
 from webhook.workloads.versions import Version
 
@@ -19,6 +21,10 @@ STEP = "step"
 # In a guard's paths, these stand for whichever container, and whichever key or item, a policy sets.
 SOME_CONTAINER = "<container>"
 SOME = "<item>"
+# This stands for every container at once, so its guard runs once for a pod. Such a field reads as None.
+ANY_CONTAINER = "<any container>"
+
+Built = Callable[[], Json]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +33,7 @@ class Field:
     """HEAD, WORKER, GROUP for either, the object's kind, FACT or STEP."""
     path: Path
     blamed: bool = True
+    form: Literal["merged", "authored", "built"] = "merged"
 
     @property
     def per_group(self) -> bool:
@@ -43,6 +50,16 @@ WHICH = Field(STEP, (SOME,), blamed=False)
 def given(field: Field) -> Field:
     """Mark a field that a guard reads, but that leaving out a policy's value there would not mend."""
     return replace(field, blamed=False)
+
+
+def authored(field: Field) -> Field:
+    """Read a field of the part at hand as its author wrote it."""
+    return replace(field, blamed=False, form="authored")
+
+
+def built(pod_spec: Field) -> Field:
+    """Read a pod spec as a `Built`: a function that gives it with all that KubeRay adds."""
+    return replace(pod_spec, blamed=False, form="built")
 
 
 def fact(name: str) -> Field:
@@ -62,6 +79,27 @@ class Guard:
     broken: Callable[..., object] = lambda *values: all(value is not None for value in values)
     defaults_only: bool = False
     """Whether the result is valid, so that `enforce` may have it."""
+    for_keys: Callable[[Any], object] | None = None
+    """Picks the keys for which SOME stands. It is asked when a plan is compiled, not in each request."""
+
+    def only_with(self, switch: Field) -> "Guard":
+        """Return the same guard for values that have no effect unless another field is true."""
+        return replace(
+            self,
+            fields=(*self.fields, given(switch)),
+            broken=lambda *each: each[-1] and self.broken(*each[:-1]),
+        )
+
+
+class Groups:
+    """What a cluster's head and worker groups have between them. It is worked out only if a guard asks."""
+
+    def __init__(self, groups: Iterable[Json]) -> None:
+        self._groups = groups
+
+    @functools.cached_property
+    def have_cpus(self) -> bool:
+        return any(map(ray_resources.has_cpus, self._groups))
 
 
 class Facts(msgspec.Struct, frozen=True):
@@ -75,6 +113,7 @@ class Facts(msgspec.Struct, frozen=True):
     """The request's stored object, which may be that parent."""
     old_cluster: Json | None
     has_kueue: bool
+    groups: Groups
 
 
 def at(where: str, *start: Step) -> Callable[..., Field]:

@@ -41,6 +41,15 @@ def limit_of(path: Path) -> Path | None:
     return (*path[:-2], "limits", path[-1]) if path[-3:-1] == ("resources", "requests") else None
 
 
+def pod_limit_of(path: Path) -> Path | None:
+    """For a container's limit, return the path of the pod's own, which holds where the container has none."""
+    is_containers = path[-3:-1] == ("resources", "limits") and path[-5:-4] in (
+        ("containers",),
+        ("initContainers",),
+    )
+    return (*path[:-5], *path[-3:]) if is_containers else None
+
+
 def demand(setting: Setting, sources: Sources) -> Any:
     """Return what a setting asks for in this part. Raises Unresolved."""
     return substitution.resolved(operand(setting), sources)
@@ -113,6 +122,8 @@ def _implied(path: Path, sources: Sources) -> quantities.Amount | float | None:
         return None  # The group follows the cluster.
     if limit := limit_of(path):
         return quantities.parse(paths.get(sources.draft, limit)) or 0
+    if (shared := pod_limit_of(path)) and (amount := quantities.parse(paths.get(sources.draft, shared))):
+        return amount
     if path[-2:-1] == ("limits",):
         return math.inf if path[-1] in _UNLIMITED_RESOURCES else 0
     if path[0] == "resources":

@@ -165,7 +165,7 @@ def _acting(
 
 
 def _differs(path: Path, part: Part, merged: Merged) -> bool:
-    for field in filter(None, (path, adjustments.limit_of(path))):
+    for field in filter(None, (path, adjustments.limit_of(path), adjustments.pod_limit_of(path))):
         filler = part.type.filled_in.get(field)
         now, stored = paths.get(merged.value, field), paths.get(part.stored, field)
         if not equality.same(filler if now is None else now, filler if stored is None else stored, field):

@@ -189,10 +189,11 @@ def _draft(rules: tuple[Rule, ...], part_type: PartType) -> tree.Branch | None:
     """Compile the rules whose result others read, if any do.
 
     `${volumeAt:…}` reads the Ray container's mounts. A bound on a request reads the limit that implies it,
-    which may be in a sidecar that the plan adds.
+    which may be in a sidecar that the plan adds. A bound on a container's limit reads the pod's own.
     """
-    bounded = (each.path for each in rules if isinstance(each.value, Bound) and not each.value.follows)
+    bounded = [each.path for each in rules if isinstance(each.value, Bound) and not each.value.follows]
     limits = set(filter(None, map(adjustments.limit_of, bounded)))
+    limits |= {each.path for each in rules}.intersection(map(adjustments.pod_limit_of, bounded))
     if not (limits or any(map(_reads_volumes, rules))):
         return None
     read = (
