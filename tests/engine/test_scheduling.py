@@ -256,7 +256,7 @@ class TestPods:
     )
     def test_helper_pods_get_no_scheduler(self, metadata):
         using = engine("{match: {kind: Pod}, enforce: {scheduler: {name: volcano, podGroup: g}}}")
-        assert admit(using, pod(metadata=metadata)).outcome.patch == []
+        assert admit(using, pod(metadata=metadata), by_operator=True).outcome.patch == []
 
     def test_our_placeholders_are_placed_like_the_pods_that_they_stand_for(self):
         using = engine("{match: {kind: Pod}, defaults: {spec: {nodeSelector: {pool: plain}}}}")

@@ -32,12 +32,13 @@ def answer(
     now: float = math.inf,
     *,
     validating: bool = False,
+    by_operator: bool = False,
 ) -> Answer:
     """`stored` is the object that `reviews.stored_needed` named. Any exception is a fault of ours."""
     document: Any = review.object
     old: Any = review.old_object if review.operation == "UPDATE" else None
     unpatched: Literal["allowed", "unchanged"] = "allowed" if validating else "unchanged"
-    is_ours = not review.sub_resource or (validating and review.sub_resource in _POD_EDITS)
+    is_ours = not review.sub_resource or review.sub_resource in _POD_EDITS
     if document is None or not is_ours or (old is None and review.operation != "CREATE"):
         return Answer(responses.allowed(review.uid, []), unpatched)
     older, cluster = old is not None and review.through_older_version, stored
@@ -48,7 +49,7 @@ def answer(
     user = "" if old is None else review.user()
     try:
         request = Request(
-            document, namespace, old, review.uid, user, cluster, review.attributes, older, now=now
+            document, namespace, old, review.uid, user, cluster, review.attributes, older, by_operator, now
         )
         outcome = engine.validate(request) if validating else engine.decide(request)
         if outcome.denial:

@@ -42,11 +42,12 @@ def examine(
 
     Objects need their `kind` and `apiVersion`. Whether the namespace has opted in is the caller's concern.
     """
+    # Who made a stored object is not known, so its owner is believed.
     if stored["kind"] == "RayCluster":
         asked = paths.put(stored, paths.annotation(records.REFRESH), "audit")
-        outcome = engine.trace(Request(asked, namespace, stored))
+        outcome = engine.trace(Request(asked, namespace, stored, by_operator=True))
     else:
-        asked, outcome = stored, engine.trace(Request(stored, namespace))
+        asked, outcome = stored, engine.trace(Request(stored, namespace, by_operator=True))
     after = stored if outcome.denial else patches.apply(asked, outcome.patch)
     differences = changes.between(stored, after)
     verdicts = tuple(_verdicts(outcome))

@@ -40,7 +40,14 @@ def previews(
             found = [await _stored(session.connection, each.value, home) for each, home in homes.items()]
             stored = [Document(each, "the cluster", lambda: (1, None, None)) for each in found if each]
         decide = engine.explain if explained else engine.preview
-        previewer = Previewer(decide, snapshot, flags.namespace, stored, default=session.namespace)
+        previewer = Previewer(
+            decide,
+            snapshot,
+            flags.namespace,
+            stored,
+            default=session.namespace,
+            as_operator=flags.as_operator,
+        )
         return [previewer.preview(each) for each in documents]
 
     return iter(sessions.run(work, flags.access, flags.namespace))

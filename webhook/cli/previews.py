@@ -20,6 +20,7 @@ flags = options.combine(
     options.old,
     options.operator_scheduler,
     options.assume_apply,
+    click.option("--as-operator", is_flag=True, help="Believe owner references, as for KubeRay's requests."),
     options.access,
 )
 
@@ -38,6 +39,7 @@ class Flags:
     files: tuple[str, ...]
     recursive: bool
     assume_apply: bool
+    as_operator: bool
 
     def previews(self, *, explained: bool = False) -> Iterator[Preview]:
         places = (*self.filename, *self.files)
@@ -58,9 +60,8 @@ class Flags:
     def _offline(self, engine: Engine, documents: Iterable[Document], explained: bool) -> Iterator[Preview]:
         namespaces = inputs.namespaces(self.namespaces)
         stored = inputs.manifests([self.old], recursive=self.recursive) if self.old else ()
-        previewer = Previewer(
-            engine.explain if explained else engine.preview, namespaces, self.namespace, stored
-        )
+        decide = engine.explain if explained else engine.preview
+        previewer = Previewer(decide, namespaces, self.namespace, stored, as_operator=self.as_operator)
         seen = set(namespaces.listed)
         for document in documents:
             preview = previewer.preview(document, recall=explained)

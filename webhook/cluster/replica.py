@@ -8,6 +8,7 @@ from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
 from webhook.cluster import (
+    authorizer,
     certificates,
     client,
     discovery,
@@ -48,6 +49,8 @@ class Replica:
         self.policies = policies.ClusterPolicies(connection, pod, self._discovery)
         self._registrar.listeners.append(self.policies.updated.set)
         self.register = self._registrar.follow
+        rights = authorizer.Authorizer(connection)
+        self.known_rights, self.has_rights = rights.known, rights.ask
         self.namespace = self._namespaces.get
         self.fetch_namespace = self._namespaces.fetch
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from webhook.documents import patches, paths
 from webhook.documents.paths import EMPTY, Json
-from webhook.engine import creator, limits, messages, parents, pipeline, pods
+from webhook.engine import breaches, creator, limits, match, messages, parents, pipeline, pods
 from webhook.engine.cache import Cache
 from webhook.engine.match import NamespacePolicies, PolicyIndex
 from webhook.engine.model import Target
@@ -15,9 +15,10 @@ from webhook.engine.result.outcome import Outcome
 from webhook.engine.result.report import Pass
 from webhook.policy import kuberay, validation
 from webhook.policy.model import Policy, PolicySet
-from webhook.workloads import api_versions, clusters
+from webhook.workloads import api_versions, claims, clusters
 from webhook.workloads.kinds import KINDS
 from webhook.workloads.kinds.adapter import Kind
+from webhook.workloads.namespaces import Namespace
 
 _UNTOUCHED = Outcome()
 _MISTYPED = (TypeError, AttributeError, LookupError, ValueError)
@@ -53,7 +54,11 @@ class Engine:
         try:
             if request.old is not None and self._is_exempt_update(kind, request, request.old):
                 return _UNTOUCHED
-            return judge.judge(self._target(kind, request), covering, self._run)
+            for each in _readings(request):
+                outcome = judge.judge(self._target(kind, each), covering, self._run)
+                if outcome.denial:
+                    break
+            return outcome
         except limits.TooLarge as error:
             reason: str | None = str(error)
         except _MISTYPED:
@@ -62,6 +67,18 @@ class Engine:
         if any(each.requires for each in covering.values()):
             return Outcome(denial=messages.CANNOT_ENFORCE.format(reason=reason))
         return report.outcome([], [], [messages.advice(messages.NOT_APPLIED, reason=reason)])
+
+    def rights_needed(self, document: Json, namespace: Namespace) -> tuple[claims.Right, ...]:
+        """Return the rights that make `Request.by_operator` true, or none if it would change nothing."""
+        try:
+            rights = claims.rights_needed(document)
+        except _MISTYPED:
+            return ()  # The request itself reports a field of the wrong type.
+        if not rights or (kind := _kind_of(document)) is None:
+            return ()
+        judged = any(self._judging[each].covering(namespace).any for each in workload.kinds_of(kind))
+        enforced = self._indexes[kind].covering(namespace).enforces_by_owner
+        return rights if judged or enforced or self._reads_user else ()
 
     def preview(self, request: Request) -> Outcome:
         """Decide and then validate, but always show in a parent what its cluster will get."""
@@ -129,13 +146,50 @@ class Engine:
             return self._unevaluated(kind, request, reason), []
 
     def _admit_as(self, kind: Kind, request: Request, previewing: bool) -> tuple[Outcome, list[Pass]]:
-        if request.old is not None and (kind.is_pod or self._is_exempt_update(kind, request, request.old)):
+        if request.old is not None and self._is_exempt_update(kind, request, request.old):
             return _UNTOUCHED, []
+        if request.old is not None and kind.is_pod:
+            return self._pod_update(kind, request), []
         if self._reads_user and (stamped := self._with_creator(kind, request)) is not request.object:
             outcome, passes = self._admit_as(kind, replace(request, object=stamped), previewing)
             operations = [*patches.between(request.object, stamped), *outcome.operations]
             return replace(outcome, operations=operations), passes
-        target = self._target(kind, request)
+        target, covering = self._target(kind, request), self._indexes[kind].covering(request.namespace)
+        if covering.enforces_by_owner and _has_doubtful_claim(request):
+            unclaimed = _unclaimed(request)
+            if match.enforce_differs(target, covering, unclaimed.object):
+                return self._mutate_unbelieved(target, unclaimed, previewing)
+        return self._mutate(target, previewing)
+
+    def _pod_update(self, kind: Kind, request: Request) -> Outcome:
+        """A pod is patched only when it is created. Later, what breaks an `enforce` is denied."""
+        for each in _readings(request) if self._indexes[kind].covering(request.namespace).enforces else ():
+            if found := breaches.added(self._target(kind, each), self._run, each.object, each.old or {}):
+                return report.outcome([], [], found)
+        return _UNTOUCHED
+
+    def _mutate_unbelieved(
+        self, target: Target, unclaimed: Request, previewing: bool
+    ) -> tuple[Outcome, list[Pass]]:
+        """A new object is taken as having no owner.
+
+        A stored one may well be KubeRay's, and must not change because of who edits it. So it is patched as
+        it claims to be, and denied if the result would not do for one without an owner.
+        """
+        note = messages.advice(messages.CLAIM_NOT_BELIEVED)
+        if unclaimed.old is None:
+            outcome, passes = self._mutate(self._target(target.kind, unclaimed), previewing)
+            warnings = [*outcome.warnings, note.reason]
+            return replace(outcome, findings=[*outcome.findings, note], warnings=warnings), passes
+        outcome, passes = self._mutate(target, previewing)
+        final = patches.apply(target.object, outcome.patch)
+        if found := breaches.added(target, self._run, claims.unclaimed(final), unclaimed.old, final):
+            denied = report.outcome([], passes, found)
+            return replace(denied, denial=f"{denied.denial}; {note.reason}"), passes
+        return outcome, passes
+
+    def _mutate(self, target: Target, previewing: bool) -> tuple[Outcome, list[Pass]]:
+        kind = target.kind
         if kind.cluster_spec:
             return parents.admit(target, self._run, previewing=previewing)
         done = self._run(target)
@@ -177,6 +231,22 @@ def _kind_of(document: Json) -> Kind | None:
     name, version = document.get("kind"), document.get("apiVersion")
     kind = KINDS.get(name) if isinstance(name, str) else None
     return kind if kind and (version is None or version in kind.api_versions) else None
+
+
+def _has_doubtful_claim(request: Request) -> bool:
+    return not request.by_operator and bool(claims.rights_needed(request.object))
+
+
+def _unclaimed(request: Request) -> Request:
+    old = None if request.old is None else claims.unclaimed(request.old)
+    return replace(request, object=claims.unclaimed(request.object), old=old)
+
+
+def _readings(request: Request) -> list[Request]:
+    """Return the request in each form that has to pass. A stored object may be what it claims, or not."""
+    if not _has_doubtful_claim(request):
+        return [request]
+    return [_unclaimed(request)] if request.old is None else [_unclaimed(request), request]
 
 
 def _judges(policy: Policy) -> bool:

@@ -99,6 +99,20 @@ def _exempts(exception: PolicyException, subject: Subject) -> bool:
         return False
 
 
+def enforce_differs(target: Target, covering: "NamespacePolicies", unclaimed: Json) -> bool:
+    """Whether `enforce` would treat the target otherwise if it did not claim to be made by KubeRay."""
+
+    def enforcing(document: Json) -> set[Policy]:
+        split = parts.split(target.kind, document)
+        policies, errors = covering.matching(target, split)
+        if covering.exceptions:
+            policies, errors, _ = without_excepted(target, covering, split, policies, errors)
+        return {policy for policy in (*policies, *errors) if policy.enforce and not policy.audit}
+
+    found = enforcing(unclaimed)
+    return any(map(_spares_kuberays, found)) or found != enforcing(target.object)
+
+
 def skip_list(document: Json | None) -> frozenset[str]:
     """Return the policies that `raypolicy.io/skip` names, which may be "*"."""
     text = records.text_of(document, records.SKIP)
@@ -187,6 +201,11 @@ class NamespacePolicies(Weighed):
         self.has_conditions |= any(exception.match.conditions for _, exception in exceptions)
         self.enforces = any(policy.enforce and not policy.audit for policy, _ in candidates)
         self.requires = any(policy.require and not policy.audit for policy, _ in candidates)
+        enforcing = [(policy, exclusions) for policy, exclusions in candidates if policy.enforce]
+        self.enforces_by_owner = any(
+            _reads_owner(policy, (*exclusions, *(each.match for each in self.exceptions.get(policy, ()))))
+            for policy, exclusions in enforcing
+        )
         self.audits = any(policy.audit for policy, _ in candidates)
         self.size = 512 * len(candidates)
 
@@ -260,6 +279,17 @@ class PolicyIndex:
             if reason:
                 reasons[policy.name] = reason
         return reasons
+
+
+def _reads_owner(policy: Policy, exemptions: tuple[Match, ...]) -> bool:
+    """Whether an object's owner could decide what a policy's `enforce` does to it."""
+    blocks = (policy.match, *exemptions)
+    return _spares_kuberays(policy) or any(m.owners or m.conditions or m.skips_ray_pods for m in blocks)
+
+
+def _spares_kuberays(policy: Policy) -> bool:
+    """A Ray pod gets no scheduler from a Pod policy, and a parent's cluster is not queued by itself."""
+    return bool(policy.enforce.scheduler if policy.kind == "Pod" else policy.enforce.kueue)
 
 
 def _namespace_needs(match: Match) -> selectors.Selector:

@@ -49,6 +49,11 @@ NEW_CLUSTER_DENIED = "a new cluster would be denied: {denial}"
 REFRESH_THE_CLUSTER = records.REFRESH + " does nothing on a {kind}; put it on the RayCluster"
 CLUSTER_UNREAD = "RayCluster {name:.63} could not be read, so this pod is not told the size of its gang"
 
+CLAIM_NOT_BELIEVED = (
+    "this was judged as not made by KubeRay, since its user may not update rayclusters/status "
+    "(offline, pass --as-operator)"
+)
+
 _NAMED_GROUPS = 3
 _MOST_DENIALS = 5
 _MOST_VARIANTS = 3
@@ -58,6 +63,14 @@ _SAID_ELSEWHERE = ("denied", "excepted", "advice", "overridden")
 def advice(text: str, **fields: object) -> Finding:
     """Return a warning that is about the object, and not about one policy's value."""
     return Finding("advice", text.format(**fields) if fields else text)
+
+
+def not_patched(wanted: Any, sent: Any) -> str:
+    """Say what an update that `enforce` does not patch would have to hold."""
+    if wanted is None:
+        return "this update is not patched, so leave it out"
+    found = f", not {_brief(sent)}" if _brief(sent) else ""
+    return f"this update is not patched, so it must be {_brief(wanted) or 'as the policy gives it'}{found}"
 
 
 def denial(findings: Iterable[Finding]) -> str | None:

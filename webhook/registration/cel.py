@@ -89,9 +89,8 @@ CONTROLLER = (
     "(object.metadata.?ownerReferences.orValue([]).filter(r, r.?controller.orValue(false))"
     '.map(r, r.?kind.orValue("None")) + ["None"])[0]'
 )
-_IS_PLACEHOLDER = all_of(
-    [has(paths.label(pods.PLACEHOLDER_LABEL)), has(paths.annotation(pods.PLACEHOLDER_ANNOTATION))]
-)
+_PLACEHOLDER_ANNOTATION = paths.annotation(pods.PLACEHOLDER_ANNOTATION)
+_IS_PLACEHOLDER = all_of([has(paths.label(pods.PLACEHOLDER_LABEL)), has(_PLACEHOLDER_ANNOTATION)])
 
 
 def with_claimed_owner(test: str) -> str:
@@ -106,7 +105,7 @@ def with_believed_owner(test: str) -> str:
     in an expression.
     """
     believed = (
-        f"placeholder ? {_may(claims.SCHEDULER)} || {_may(claims.OPERATOR)}"
+        f"{has(_PLACEHOLDER_ANNOTATION)} ? {_may(claims.SCHEDULER)} || {_may(claims.OPERATOR)}"
         f" : !(controller in {literal(claims.RAY_OWNERS)}) || {_may(claims.OPERATOR)}"
     )
     claimed = 'placeholder ? "RayCluster" : controller'

@@ -87,9 +87,7 @@ def _pod_scopes(policy: Policy) -> Iterator[tuple[str, Scope]]:
     enforces = bool(policy.enforce or policy.load_error) and not policy.audit
     if enforces:
         yield "enforced_pods", on_change(pod_updates.changes_enforced(policy))
-    # Defaults go by the owner that a pod claims, so they can reach a pod that the policy's enforce does not.
-    goes_by_claims = any(each.owners for each in (policy.match, *policy.exclude))
-    if (policy.defaults or policy.enforce) and (not enforces or (policy.defaults and goes_by_claims)):
+    elif policy.defaults or policy.enforce:
         yield "default_pods", scopes.of(policy)
     if policy.require:
         purpose = "warned_pods" if policy.audit else "required_pods"

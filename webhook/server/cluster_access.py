@@ -11,6 +11,7 @@ from webhook.engine import Fields
 from webhook.pki.keypairs import KeyPair
 from webhook.policy.model import PolicySet
 from webhook.server.policy_source import FilesOnly, PolicySource
+from webhook.workloads.claims import Right
 from webhook.workloads.namespaces import Namespace, Snapshot
 
 Discovered = Callable[[frozenset[str] | None, Mapping[str, Fields]], None]
@@ -41,6 +42,12 @@ class ClusterAccess(Protocol):
 
     async def fetch_object(self, namespace: str, kind: str, name: str) -> Json | None:
         """One of Ray's objects as it is right now, or None if it cannot be read."""
+
+    def known_rights(self, user: bytes, namespace: str, rights: tuple[Right, ...]) -> bool | None:
+        """What `has_rights` would say, if that is known right now."""
+
+    async def has_rights(self, user: bytes, namespace: str, rights: tuple[Right, ...]) -> bool:
+        """Whether a review's `userInfo` has any of these. Raises LookupError if there is no telling."""
 
     async def report(self, reason: str, message: str) -> None:
         """Record a Warning Event on this replica's pod."""
@@ -75,6 +82,12 @@ class NoCluster:
 
     async def fetch_object(self, namespace: str, kind: str, name: str) -> None:
         return None
+
+    def known_rights(self, user: bytes, namespace: str, rights: tuple[Right, ...]) -> bool:
+        return False
+
+    async def has_rights(self, user: bytes, namespace: str, rights: tuple[Right, ...]) -> bool:
+        return False
 
     async def report(self, reason: str, message: str) -> None:
         """Do nothing: there are no Events without a cluster, and the caller has logged the problem."""

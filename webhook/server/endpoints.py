@@ -5,12 +5,13 @@ import functools
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator
+from typing import cast
 
 import msgspec
 from aiohttp import HttpVersion11, hdrs, web
 
 from webhook.admission import handler, reviews
-from webhook.documents.paths import Json
+from webhook.documents.paths import EMPTY, Json
 from webhook.engine import Engine
 from webhook.server import bodies, metrics, policy_endpoint, replies
 from webhook.server.cluster_access import ClusterAccess
@@ -86,8 +87,17 @@ class AdmissionEndpoint:
                 del review  # The memory limit counts only the body, and this is many times larger.
                 namespace, stored = await self._look_up(body, namespace_name, needed)
                 review = reviews.parse(body)
+            engine, by_operator = self.engine, False
+            if rights := engine.rights_needed(cast(Json, review.object or EMPTY), namespace):
+                user = bytes(review.user_info)
+                if (known := self._access.known_rights(user, namespace_name, rights)) is None:
+                    del review
+                    with self._holding(body):
+                        known = await self._access.has_rights(user, namespace_name, rights)
+                    review = reviews.parse(body)
+                by_operator = known
             answer = handler.answer(
-                self.engine, review, namespace, stored, time.time(), validating=validating
+                engine, review, namespace, stored, time.time(), validating=validating, by_operator=by_operator
             )
         except bodies.RequestRefused:
             raise

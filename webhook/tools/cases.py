@@ -82,6 +82,7 @@ _CASE = shapes.Shape(
         "input": required(ANY),
         "old": ANY,
         "created": ANY,
+        "asOperator": BOOLEAN,
         "expect": shapes.Shape(
             "object",
             required=True,
@@ -110,13 +111,15 @@ def _preview(case: Document, decide: Decide) -> Preview:
     name = given.get("name") or inputs.metadata(manifest).get("namespace") or DEFAULT_NAMESPACE
     namespaces = Snapshot({name: Namespace.of({"metadata": given | {"name": name}})})
     stored = [_manifest(case, "old")] if case.value.get("old") else []
+    as_operator = bool(case.value.get("asOperator"))
     if case.value.get("created"):
-        created = offline.Previewer(decide, namespaces, name).preview(_manifest(case, "created"))
+        creator = offline.Previewer(decide, namespaces, name, as_operator=as_operator)
+        created = creator.preview(_manifest(case, "created"))
         if created.denial:
             raise ReadError(case.file, case.line(["created"]), f"created was denied: {created.denial}")
         created.document.value = created.result
         stored = [created.document]
-    preview = offline.Previewer(decide, namespaces, name, stored).preview(manifest)
+    preview = offline.Previewer(decide, namespaces, name, stored, as_operator=as_operator).preview(manifest)
     if stored and preview.operation != "UPDATE":
         message = "an update needs the same kind, namespace and name before and after"
         raise ReadError(case.file, case.line(["input"]), message)

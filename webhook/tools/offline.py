@@ -66,7 +66,9 @@ class Previewer:
         stored: Iterable[Document] = (),
         *,
         default: str = DEFAULT_NAMESPACE,
+        as_operator: bool = False,
     ) -> None:
+        self._as_operator = as_operator
         self._default = default
         self._decide = decide
         self._named = cache(namespaces.named)
@@ -88,8 +90,10 @@ class Previewer:
         if recall and old is None and new["kind"] == "RayCluster" and new["metadata"].get("uid"):
             # An update that changes nothing is not evaluated, so this one changes an annotation.
             touched = paths.put(new, paths.annotation("raypolicy.io/explain"), "true")
-            return Preview(document, name, self._decide(Request(touched, namespace, new)), "STORED")
-        outcome = self._decide(Request(new, namespace, old, _uid(new)))
+            return Preview(
+                document, name, self._decide(Request(touched, namespace, new, by_operator=True)), "STORED"
+            )
+        outcome = self._decide(Request(new, namespace, old, _uid(new), by_operator=self._as_operator))
         return Preview(document, name, outcome, "UPDATE" if old else "CREATE")
 
     def _identity(self, document: Document) -> Identity:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from webhook.documents.paths import EMPTY
+from webhook.documents.paths import EMPTY, Json
 from webhook.workloads import clusters, pods
 
 
@@ -29,14 +29,24 @@ SCHEDULER = Right("", "pods", "binding", "create")
 RAY_OWNERS = ("RayCluster", "RayJob", "RayService", "RayCronJob")
 
 
-def rights_needed(metadata: Mapping[str, Any]) -> tuple[Right, ...]:
+def rights_needed(document: Mapping[str, Any]) -> tuple[Right, ...]:
     """Return the rights, any one of which backs an object's claim. There are none if it makes no claim."""
-    if pods.is_placeholder(metadata) and pods.PLACEHOLDER_LABEL in (metadata.get("labels") or EMPTY):
+    metadata = document.get("metadata") or EMPTY
+    if pods.is_placeholder(metadata):
         return SCHEDULER, OPERATOR
     return (OPERATOR,) if clusters.owner(metadata).get("kind") in RAY_OWNERS else ()
 
 
-def unclaimed_owner(metadata: Mapping[str, Any]) -> str:
-    """Return the kind of an object's controlling owner, or "None", if its claim is not believed."""
-    kind: str = clusters.owner(metadata).get("kind") or "None"
-    return "None" if kind in RAY_OWNERS else kind
+def unclaimed(document: Json) -> Json:
+    """Return an object without its claim. No map goes missing, so a patch for it also fits the original."""
+    metadata = dict(document.get("metadata") or EMPTY)
+    if clusters.owner(metadata).get("kind") in RAY_OWNERS:
+        metadata["ownerReferences"] = [
+            each for each in metadata["ownerReferences"] if not each.get("controller")
+        ]
+    if pods.is_placeholder(metadata):
+        annotations = metadata["annotations"].items()
+        metadata["annotations"] = {
+            key: text for key, text in annotations if key != pods.PLACEHOLDER_ANNOTATION
+        }
+    return {**document, "metadata": metadata}
