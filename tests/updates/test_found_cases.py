@@ -90,3 +90,17 @@ class TestOnlyAnUpdateThatChangesASourceDerivesAgain:
         result = stored(using, sent, old)
         assert head(result)["template"]["metadata"] == worker(result)["template"]["metadata"]
         assert result["spec"] == old["spec"]
+
+    def test_deleting_a_label_of_ours_deletes_no_source(self):
+        using = engine(
+            "defaults: {metadata: {labels: {team: x}}, groups: [{labels: {cost: '${labels:team|none}'}}]}"
+        )
+        old = stored(using, cluster())
+        assert stored(using, changed(old, "metadata: {labels: null}"), old) == old
+
+
+def test_a_sidecar_that_was_moved_to_the_front_while_we_were_off_is_not_put_back_there():
+    using = engine("defaults: {groups: [{template: {spec: {containers: [{name: log, image: log}]}}}]}")
+    old = stored(using, cluster())
+    pod_spec(worker(old))["containers"].reverse()
+    assert pod_spec(worker(stored(using, cluster(), old)))["containers"][0]["name"] == "ray"

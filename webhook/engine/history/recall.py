@@ -10,6 +10,7 @@ from webhook.documents import equality, paths
 from webhook.documents.paths import Json, Path
 from webhook.engine import messages, model, parts, sources
 from webhook.engine.history import kueue_additions, remembered
+from webhook.engine.history.metadata import MetadataChange
 from webhook.engine.history.past import Past
 from webhook.engine.history.remembered import RememberedSet
 from webhook.engine.model import Finding, Memory, Part, Remembered, Target
@@ -47,13 +48,15 @@ def recall(
         p.type is WORKER and not m for p, m in zip(sent, memories, strict=True)
     )
     after_groups = _named_after_groups(past, context) if has_new_groups else {}
+    reads_metadata = any(each.reads_metadata for each in past.sets.values())
+    metadata = MetadataChange(target, past, memories[0] or _NOTHING) if reads_metadata else None
 
     result = []
     for part, memory in zip(sent, memories, strict=True):
         stored = past.stored[part.key].sent if memory else None
         claimed = [claim for claim, _ in past.claims.get(part.key, ())]
         if memory:
-            memory = _sorted_out(target, part, memory, past, skipped, spared)
+            memory = _sorted_out(part, memory, past, skipped, spared, metadata)
         elif part.type is WORKER:
             claimed = [*_copied(part, after_groups), *claimed]
         ours = memory.carried if memory else ()
@@ -94,9 +97,10 @@ def _memory(
     if found is None:
         return _NOTHING
     unchanged = part.sent == stored
-    moved = None if unchanged else remembered.following_containers(found.values, part, stored)
+    values = found.fitting(stored)
+    moved = None if unchanged else remembered.following_containers(values, part, stored)
     held, put_back, carried = [], [], []
-    for each in found.values:
+    for each in values:
         path, have = each.path, paths.get(stored, each.path)
         value = remembered.given(each, context, part)
         if have is None or not (have == value or _is_stored_as(target, part, path, value, have)):
@@ -105,8 +109,6 @@ def _memory(
         now = each if moved is None else moved.get(each)
         if now is None:
             continue
-        if type(now.value) is Template and now.given is not None and _keeps_its_value(now, target, part):
-            now = target.cache.get(remembered.as_given, now)
         put_back.append(now)
         sent = have if unchanged else paths.get(part.sent, now.path)
         if sent is not None and (equality.same(sent, have, path) or equality.same(sent, value, path)):
@@ -135,7 +137,12 @@ def _scheduler_named(memories: list[Memory | None], skipped: frozenset[str]) -> 
 
 
 def _sorted_out(
-    target: Target, part: Part, memory: Memory, past: Past, skipped: frozenset[str], spared: tuple[str, ...]
+    part: Part,
+    memory: Memory,
+    past: Past,
+    skipped: frozenset[str],
+    spared: tuple[str, ...],
+    metadata: MetadataChange | None,
 ) -> Memory:
     """Decide which earlier values go back, which are taken out, and which become the author's."""
     theirs = (
@@ -146,9 +153,9 @@ def _sorted_out(
     if past.refreshing:
         memory = _withdrawn(memory, tuple(each for each in memory.put_back if each.role != "kueue"))
         return replace(memory, carried=tuple(each for each in memory.carried if each not in theirs))
-    theirs.update(
-        [each for each in memory.carried if type(each.value) is Template and _lost_its_source(each, target)]
-    )
+    if metadata:
+        memory, orphans = metadata.follow(part, memory)
+        theirs.update(orphans)
     if not (theirs or skipped or any(each.released for each in memory.put_back)):
         return memory
     declined = [e for e in memory.put_back if e.policy in skipped and not e.enforced and e.role not in spared]
@@ -167,33 +174,6 @@ def _sorted_out(
 
 def _is_derived(value: Remembered) -> bool:
     return value.origin is not None or (isinstance(value.value, Template) and value.value.follows_author)
-
-
-def _lost_its_source(value: Remembered, target: Target) -> bool:
-    """Whether this update deletes a label or annotation that a value was made from."""
-    read = _metadata_read(value.value)
-    return any(paths.get(target.object, at) is None and paths.get(target.old, at) is not None for at in read)
-
-
-def _keeps_its_value(value: Remembered, target: Target, part: Part) -> bool:
-    """Whether a value must not be derived again, although its labels or annotations would give another.
-
-    That is so unless this update changes one. It may have been edited while we were off, or have been ours.
-    """
-    if not value.value.follows_metadata_only:
-        return False
-    if _lost_its_source(value, target):
-        # A gang has one queue, and the request may carry it on the head but not on the workers.
-        return value.role == "scheduler"
-    if any(paths.get(target.object, at) != paths.get(target.old, at) for at in _metadata_read(value.value)):
-        return False
-    return bool(remembered.derived(value, sources.context_of(target, target.object), part) != value.given)
-
-
-def _metadata_read(template: Template) -> Iterator[Path]:
-    return (
-        ("metadata", e.source, e.key) for e in template.references if e.source in ("labels", "annotations")
-    )
 
 
 def _named_after_groups(past: Past, context: Context) -> _NamedAfterGroups:

@@ -24,6 +24,7 @@ from webhook.workloads.kinds.adapter import PartType
 # Tenants can write a record, so it must not buy more work than a real one.
 _MOST_ENTRIES = 200_000
 _DEEPEST = 32
+_METADATA = ("labels", "annotations")
 _TIED = (("labels",), (*clusters.POD, "nodeSelector"), (*clusters.POD, "tolerations"))
 
 
@@ -40,7 +41,32 @@ class RememberedSet(Weighed):
         if any(path[:length] in fields for path in fields for length in range(1, len(path))):
             raise BadRecord("one entry lies inside another")
         self.ordinary = not any(each.restored or each.released for each in self.values)
+        self.reads_metadata = any(map(metadata_read, self.values))
+        self._containers: Path = (*(part_type.pod or ()), "containers")
+        self._named = {path[len(self._containers)] for path in fields if self._is_in_container(path)}
         self.size = 2 * len(data) + sum(map(parts.weight, self.values))
+
+    def fitting(self, stored: Json) -> tuple[Remembered, ...]:
+        """Return the values that can be ours in a stored part.
+
+        We never address the first container by its name. If an entry does, that container was moved to the
+        front while we were off, and all of it is the author's.
+        """
+        first = paths.named(paths.get(stored, (*self._containers, 0, "name"))) if self._named else None
+        if first not in self._named:
+            return self.values
+        start = (*self._containers, first)
+        return tuple(each for each in self.values if each.path[: len(start)] != start)
+
+    def _is_in_container(self, path: Path) -> bool:
+        depth = len(self._containers)
+        return path[:depth] == self._containers and len(path) > depth and path[depth] != 0
+
+
+def metadata_read(remembered: Remembered) -> list[Path]:
+    """Return the labels and annotations that a value was made from."""
+    references = remembered.value.references if isinstance(remembered.value, Template) else ()
+    return [("metadata", each.source, each.key) for each in references if each.source in _METADATA]
 
 
 def by_part(record: records.Record, object_parts: Iterable[Part], cache: Cache) -> dict[str, RememberedSet]:
@@ -62,11 +88,6 @@ def by_part(record: records.Record, object_parts: Iterable[Part], cache: Cache) 
 def given(remembered: Remembered, context: Context, part: Part) -> Any:
     """Return the value that an entry stands for in a part, or None if its template cannot be filled in."""
     return derived(remembered, context, part) if remembered.given is None else remembered.given
-
-
-def as_given(remembered: Remembered) -> Remembered:
-    """Return a value that is put back as it was written, whatever its template gives now."""
-    return replace(remembered, value=remembered.given)
 
 
 def derived(remembered: Remembered, context: Context, part: Part) -> Any:
