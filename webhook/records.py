@@ -49,6 +49,8 @@ class Entry(msgspec.Struct, omit_defaults=True):
     mirrored: bool | None = None
     restored: bool = False
     released: bool = False
+    formula: Any = None
+    """Stands in for a `template` that release 0.1.0 could not read. `entries` gives it as the template."""
 
 
 class Set(msgspec.Struct, gc=False):
@@ -125,9 +127,12 @@ def is_later_version(text: str) -> bool:
 def entries(data: bytes | msgspec.Raw) -> list[tuple[Entry, str]]:
     """Return a set's entries, each with its text, which may have keys that only a later release knows."""
     try:
-        return [(_entry(raw), bytes(raw).decode()) for raw in _items(data)]
+        found = [(_entry(raw), bytes(raw).decode()) for raw in _items(data)]
     except _UNREADABLE as error:
         raise BadRecord(str(error)) from None
+    for entry, _ in found:
+        entry.template = entry.template or entry.formula
+    return found
 
 
 def write(record: Record, later: Mapping[str, msgspec.Raw]) -> str:
@@ -146,6 +151,8 @@ def entry_text(entry: Entry) -> str:
 def amended(text: str, **changes: Any) -> str:
     """Change some keys of an entry's text, and leave the others as they are. None removes a key."""
     members = msgspec.json.decode(text) | changes
+    if "template" in changes:
+        members.pop("formula", None)
     return _encode({key: value for key, value in members.items() if value is not None}).decode()
 
 

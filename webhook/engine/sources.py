@@ -11,7 +11,7 @@ from webhook.engine import creator, variables
 from webhook.engine.model import Part, Target
 from webhook.engine.subject import Subject
 from webhook.policy import cel
-from webhook.policy.substitution import Unresolved
+from webhook.policy.substitution import Template, Unresolved
 from webhook.schedulers import yunikorn
 from webhook.workloads import extents, parents, versions
 from webhook.workloads.kinds.raycluster import HEAD
@@ -91,6 +91,12 @@ class Sources(msgspec.Struct, frozen=True):
             case _:
                 found = self._volume_at(key)
         return found
+
+    def resolved(self, value: Any, path: Path) -> Any:
+        """Fill in the value for the field at this path. Raises Unresolved."""
+        if not isinstance(value, Template):
+            return value
+        return value.resolve(msgspec.structs.replace(self, path=path) if value.reads_part else self)
 
     def meter(self) -> cel.Meter:
         return self.context.subject().target.meter

@@ -12,6 +12,7 @@ from webhook.documents.paths import Json, Path
 from webhook.documents.reader import Document
 from webhook.policy import (
     cel,
+    computed,
     crd_fields,
     criteria,
     grammar,
@@ -55,10 +56,13 @@ def compile_policy(document: Document, crds: Crds = NO_CRDS) -> Policy | list[Pr
     is_teams = document.value.get("kind") == grammar.TEAM_KIND
     shape = grammar.team_policy(kind) if is_teams else grammar.policy(kind)
     shape = crd_fields.policy_shape(shape, kind, crds)
-    flaws = validation.Checker(document.source).flaws(document.value, shape)
+    is_audit = isinstance(spec := document.value.get("spec"), dict) and spec.get("mode") == "Audit"
+    inliner = computed.Inliner(kind, cel.TEAM_BUDGET if is_teams else cel.PLATFORM_BUDGET, is_audit)
+    document = document.with_value(inliner.inlined(document.value, shape))
+    flaws = inliner.flaws or validation.Checker(document.source).flaws(document.value, shape)
     if not flaws:
         compiler = Compiler(document, kind, shape, crds)
-        policy = compiler.policy()
+        policy = compiler.policy(inliner.count)
         if not (flaws := compiler.flaws):
             return policy
     return problems(document, flaws)
@@ -99,7 +103,7 @@ class Compiler:
         self._advisory_budget = budget.advisory
         self._cel_expressions = 0
 
-    def policy(self) -> Policy:
+    def policy(self, computed_values: int) -> Policy:
         excluded = [
             self._match(entry, ("spec", "exclude", index))
             for index, entry in enumerate(self._spec.get("exclude") or ())
@@ -122,7 +126,8 @@ class Compiler:
             warn=self._requirements("warn", self._advisory_budget),
             description=" ".join((self._spec.get("description") or "").split()),
             contact=" ".join((self._spec.get("contact") or "").split()),
-            cel_expressions=self._cel_expressions,
+            reads_user="${user" in str(self._spec),
+            cel_expressions=self._cel_expressions + computed_values,
         )
 
     def _confined(self, match: Match) -> Match:
@@ -268,11 +273,13 @@ class Compiler:
             return
         if shape.type in validation.BOUNDED and isinstance(value, dict):
             for side, limit in value.items():
-                yield self._setting(path, Bound(side == "atMost", _value(limit, shape)), (*place, side))
+                yield self._setting(
+                    path, Bound(side == "atMost", _value(limit, shape, self._budget)), (*place, side)
+                )
         elif shape.whole:
             if self._never_fires(path, place):
                 self.flaws.append((place, grammar.NEVER_FIRES))
-            yield self._setting(path, _value(value, shape), place)
+            yield self._setting(path, _value(value, shape, self._budget), place)
         elif isinstance(value, dict):
             for key, inner in value.items():
                 yield from self._flatten(inner, shape.at((key,)), (*path, key), (*place, key))
@@ -292,8 +299,8 @@ class Compiler:
         return Setting(path, value, self._name, rank, source, enforced=enforced, skippable=self._skippable)
 
 
-def _value(raw: Any, shape: Shape) -> Any:
-    return substitution.compiled(_storable(raw, shape), shape)
+def _value(raw: Any, shape: Shape, budget: cel.Budget) -> Any:
+    return substitution.compiled(_storable(raw, shape), shape, budget)
 
 
 def _storable(raw: Any, shape: Shape) -> Any:

@@ -5,6 +5,12 @@ from webhook.policy import exceptions, grammar, validation
 from webhook.policy.shapes import Shape
 
 _SUBSTITUTION = {"type": "string", "pattern": r"\$\{"}
+_COMPUTED = {
+    "type": "object",
+    "properties": {"cel": {"type": "string", "description": "CEL that gives this value."}},
+    "required": ["cel"],
+    "additionalProperties": False,
+}
 _TYPES = {
     "quantity": ["string", "number"],
     "port": ["string", "integer"],
@@ -30,7 +36,11 @@ def json_schema() -> Json:
         "if": _requiring(("kind",), {"const": "List"}),
         "then": {"properties": {"items": items}, "required": ["items"]},
         "else": {"$ref": "#/definitions/policy"},
-        "definitions": {"policy": policy, **dict(sorted(exporter.definitions.items()))},
+        "definitions": {
+            "policy": policy,
+            "computed": _COMPUTED,
+            **dict(sorted(exporter.definitions.items())),
+        },
     }
 
 
@@ -83,8 +93,9 @@ def _scalar(schema: Json, shape: Shape, section: str) -> Json:
         schema = {"enum": [*shape.enum, None]}
     if shape.minimum is not None and shape.minimum >= 0:
         schema["minimum"] = shape.minimum
-    if section != "literal" and "string" not in schema.get("type", ()):
-        schema = {"anyOf": [schema, _SUBSTITUTION]}
+    if section != "literal":
+        substituted = [] if "string" in schema.get("type", ()) else [_SUBSTITUTION]
+        schema = {"anyOf": [schema, *substituted, {"$ref": "#/definitions/computed"}]}
     if section == "enforce" and shape.type in validation.BOUNDED:
         bounds = {"properties": dict.fromkeys(validation.BOUNDS, schema), "additionalProperties": False}
         schema = {"anyOf": [schema, {"type": "object", **bounds}]}

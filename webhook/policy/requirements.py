@@ -112,10 +112,10 @@ def compile_requirements(
         except cel.CelError as error:
             flaws.append(((*place, "rules", index, "check"), str(error)))
         else:
-            rules.append(Rule(rule["name"], check, substitution.compiled(rule["message"], MESSAGE)))
+            rules.append(Rule(rule["name"], check, substitution.compiled(rule["message"], MESSAGE, budget)))
     image_rules = None
     if given := block.get("images"):
-        sources = tuple(substitution.compiled(each, STRING) for each in given.get("from") or ())
+        sources = tuple(substitution.compiled(each, STRING, budget) for each in given.get("from") or ())
         fixed = ImageGlobs(sources) if all(isinstance(each, str) for each in sources) else None
         image_rules = Images(sources, fixed, selectors.globs(given.get("notTags") or ()))
     totals = block.get("totals") or {}
@@ -123,7 +123,7 @@ def compile_requirements(
         ray_version=SpecifierSet(block["rayVersion"]) if "rayVersion" in block else None,
         labels=tuple(block.get("labels") or ()),
         images=image_rules,
-        totals={name: substitution.compiled(limit, TOTAL) for name, limit in totals.items()},
+        totals={name: substitution.compiled(limit, TOTAL, budget) for name, limit in totals.items()},
         rules=tuple(rules),
     )
     return compiled, flaws

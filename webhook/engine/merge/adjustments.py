@@ -52,7 +52,7 @@ def pod_limit_of(path: Path) -> Path | None:
 
 def demand(setting: Setting, sources: Sources) -> Any:
     """Return what a setting asks for in this part. Raises Unresolved."""
-    return substitution.resolved(operand(setting), sources)
+    return sources.resolved(operand(setting), setting.path)
 
 
 def varies(setting: Setting) -> bool:

@@ -10,7 +10,7 @@ from webhook.engine.merge import adjustments, teams
 from webhook.engine.model import ADJUSTMENTS, Finding, Remembered, Rule, Write
 from webhook.engine.sources import Sources
 from webhook.policy.model import Bound, Mirror, Setting
-from webhook.policy.substitution import Template, Unresolved
+from webhook.policy.substitution import Template, TooCostly, Unresolved
 from webhook.workloads.kinds.adapter import PartType
 
 Ready = tuple[Any, tuple[Write, ...]] | None
@@ -141,7 +141,13 @@ def _derived(rule: Rule, prepared: Write | None, walk: Walk) -> tuple[Any, Write
     """Resolve a template: once for a whole cluster, if it is the same in each group."""
     known: tuple[Any, Write] | None = walk.shared.get(rule)
     if known is None:
-        value = rule.value.resolve(walk.sources)
+        try:
+            value = walk.sources.resolved(rule.value, rule.path)
+        except TooCostly:
+            # Losing a value that a running cluster has would be worse than not deriving it again.
+            if not isinstance(rule, Remembered) or rule.given is None:
+                raise
+            value = rule.given
         was = rule.was if isinstance(rule, Remembered) else None
         known = value, prepared or Write(rule, _entry(rule, value, was, walk.sources), was)
         if not rule.value.per_group:
@@ -174,7 +180,10 @@ def _entry(rule: Rule, value: Any, was: Any, sources: Sources | None, mirrored: 
         if template.constant:
             entry.value, entry.template = None, template.raw
         elif template.follows_author and sources is not None:
-            entry.template, entry.frozen = template.raw, template.freeze(sources)
+            entry.frozen = template.freeze(sources)
+            entry.template, entry.formula = (
+                (None, template.raw) if template.since_0_2 else (template.raw, None)
+            )
     if rule.origin:
         entry.origin = (records.steps_of(rule.origin[0]), rule.origin[1])
     if was is not None and rule.path[-1] == "image":

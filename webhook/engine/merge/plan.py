@@ -178,7 +178,7 @@ def _floats(rule: Rule) -> bool:
 
 def _real_path(rule: Rule, sources: Sources) -> Path:
     try:
-        item = rule.value.resolve(sources)
+        item = sources.resolved(rule.value, rule.path)
     except Unresolved:
         return rule.path  # The merge reports it.
     step: Any = rule.path[-1]
@@ -190,7 +190,10 @@ def _draft(rules: tuple[Rule, ...], part_type: PartType) -> tree.Branch | None:
 
     `${volumeAt:…}` reads the Ray container's mounts. A bound on a request reads the limit that implies it,
     which may be in a sidecar that the plan adds. A bound on a container's limit reads the pod's own.
+    CEL's `group` and `container` read all the other rules.
     """
+    if any(map(_reads_part, rules)):
+        return tree.compile((r for r in rules if not (_reads_part(r) or _reads_volumes(r))), part_type)
     bounded = [each.path for each in rules if isinstance(each.value, Bound) and not each.value.follows]
     limits = set(filter(None, map(adjustments.limit_of, bounded)))
     limits |= {each.path for each in rules}.intersection(map(adjustments.pod_limit_of, bounded))
@@ -202,6 +205,10 @@ def _draft(rules: tuple[Rule, ...], part_type: PartType) -> tree.Branch | None:
         if r.path in limits or r.path[-1] in ("name", "image") or r.path[-3:-1] == (0, "volumeMounts")
     )
     return tree.compile(itertools.filterfalse(_reads_volumes, read), part_type)
+
+
+def _reads_part(rule: Rule) -> bool:
+    return isinstance(value := adjustments.operand(rule), Template) and value.reads_part
 
 
 def _reads_volumes(rule: Rule) -> bool:
