@@ -1,9 +1,13 @@
 """A team's policy changes nothing outside its namespace, and loosens nothing inside it."""
 
+import json
+
 import pytest
 
 from tests.builders import admit, cluster, engine, group, pod_spec, policy, ray, stored, team_policy, worker
-from webhook.policy import loader
+from webhook.engine import Engine, Environment, Request
+from webhook.policy import definitions, loader
+from webhook.workloads.namespaces import Namespace
 
 
 def both(platform, team, **more):
@@ -93,3 +97,44 @@ def test_messages_and_the_record_name_the_namespace():
     )
     assert result.warnings[0].startswith("policy ml/p: ")
     assert '"ml/p"' in result.object["metadata"]["annotations"]["raypolicy.io/applied"]
+
+
+def test_the_platforms_limit_selects_a_group_by_the_gpu_that_a_team_gave_it():
+    using = both(
+        in_groups("enforce", "select: {resources: [nvidia.com/gpu]}, maxReplicas: {atMost: 2}"),
+        in_groups("defaults", "rayContainer: {resources: {limits: {nvidia.com/gpu: 8}}}"),
+    )
+    running = stored(using, cluster(group(change="maxReplicas: 50")))
+    assert worker(running)["maxReplicas"] == 2
+    assert worker(stored(using, cluster(group(change="maxReplicas: 60")), running))["maxReplicas"] == 2
+
+
+def test_a_limit_that_arrives_later_leaves_a_teams_running_cluster_alone():
+    team = team_policy("defaults: {metadata: {labels: {tier: prod}}}")
+    cap = policy(
+        in_groups("enforce", "maxReplicas: {atMost: 2}"),
+        match={"selector": {"matchLabels": {"tier": "prod"}}},
+    )
+    written = cluster(group(change="maxReplicas: 50"))
+    running = stored(engine(team), written)
+    assert stored(engine(team, cap), written, running) == running
+    assert worker(stored(engine(team, cap), written))["maxReplicas"] == 2
+
+
+def test_an_engine_keeps_what_the_one_before_compiled_for_other_teams():
+    def injected(using, namespace):
+        """Return the map that a plan holds ready, which is the same object for as long as the plan lives."""
+        return using.decide(Request(cluster(), Namespace(namespace))).operations[0]["value"]
+
+    def defined(namespace, value):
+        fields = "template: {spec: {nodeSelector: {pool: p%d}}}"
+        text = json.dumps(team_policy(in_groups("defaults", fields % value), namespace=namespace))
+        return loader.read({"p.json": text.encode()}).definitions[0]
+
+    unchanged, environment = defined("ml", 1), Environment()
+    first = Engine(definitions.policy_set([unchanged, defined("vision", 2)]), environment)
+    before = injected(first, "ml")
+    assert injected(first, "vision") == {"pool": "p2"}
+    second = Engine(definitions.policy_set([unchanged, defined("vision", 3)]), environment, first)
+    assert injected(second, "ml") is before
+    assert injected(second, "vision") == {"pool": "p3"}

@@ -21,17 +21,27 @@ from webhook.workloads.kinds.adapter import Kind
 from webhook.workloads.namespaces import Namespace
 
 _UNTOUCHED = Outcome()
+# A cache keeps alive the replaced policies that its entries refer to, and does not weigh them.
+_MOST_RETIRED = 50
 _MISTYPED = (TypeError, AttributeError, LookupError, ValueError)
 
 
 class Engine:
     """One set of policies in one environment. Make a new engine when either changes."""
 
-    def __init__(self, policy_set: PolicySet, environment: Environment) -> None:
+    def __init__(
+        self, policy_set: PolicySet, environment: Environment, previous: "Engine | None" = None
+    ) -> None:
+        """Given the engine that it replaces, it keeps what that one compiled for unchanged policies."""
         self.policy_set = policy_set
         self.environment = environment
-        self._cache = Cache()
         policies = policy_set.policies
+        self._cache: Cache = Cache()
+        self._retired: int = 0
+        if previous is not None:
+            retired = previous._retired + len(set(previous.policy_set.policies).difference(policies))
+            if retired <= _MOST_RETIRED:
+                self._cache, self._retired = previous._cache, retired
         self._indexes = self._indexed([p for p in policies if p.defaults or p.enforce or not _judges(p)])
         self._judging = self._indexed(list(filter(_judges, policies)))
         self._reads_user = any(policy.reads_user for policy in policies)

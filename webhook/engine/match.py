@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from webhook import records
 from webhook.documents import selectors
 from webhook.documents.paths import EMPTY, Json
-from webhook.engine import messages, parts
+from webhook.engine import messages, parts, team_values
 from webhook.engine.cache import Cache, Weighed
 from webhook.engine.model import Finding, Part, Target
 from webhook.engine.subject import Subject
@@ -48,6 +49,9 @@ def match(
 ) -> Matched:
     """Match the object as its author wrote it. With `auditing`, policies in Audit mode count like others."""
     policies, errors = covering.matching(target, new)
+    only_enforce = _NONE
+    if new[0].with_teams is not None:
+        policies, errors, only_enforce = _with_teams(target, covering, new, policies, errors)
     findings: list[Finding] = []
     if covering.exceptions:
         policies, errors, findings = without_excepted(target, covering, new, policies, errors)
@@ -55,20 +59,38 @@ def match(
     if target.old is not None and any(policy.enforce for policy in (*policies, *errors)):
         stored = _stored(target, new, covering)
         before, old_errors = covering.matching(target, stored)
+        if new[0].with_teams is not None:
+            before, old_errors, _ = _with_teams(target, covering, stored, before, old_errors)
         if covering.exceptions:
             before, old_errors, _ = without_excepted(target, covering, stored, before, old_errors)
-    skip, skipped = skip_list(target.object), _NONE
+    skip, skipped = skip_list(target.object), only_enforce
     if skip or errors or not defaults:
         findings += [_failed(policy, error, policy in old_errors) for policy, error in errors.items()]
         # A condition that failed on the stored object too must not block its updates, nor end the enforcing.
         lasting = [policy for policy in errors if policy in old_errors and policy.enforce]
         policies = _in_order((*policies, *lasting))
         before = None if before is None else _in_order((*before, *lasting))
-        skipped = frozenset(p.name for p in policies if not defaults or p in errors or _is_skipped(p, skip))
+        skipped |= frozenset(p.name for p in policies if not defaults or p in errors or _is_skipped(p, skip))
     if auditing or not covering.audits:
         return Matched(policies, skipped, (), before, findings)
     audited = tuple(policy for policy in policies if policy.audit)
     return Matched(_applying(policies), skipped, audited, before and _applying(before), findings)
+
+
+def _with_teams(
+    target: Target,
+    covering: "NamespacePolicies",
+    object_parts: list[Part],
+    policies: tuple[Policy, ...],
+    errors: Mapping[Policy, str],
+) -> tuple[tuple[Policy, ...], Mapping[Policy, str], frozenset[str]]:
+    """Add, and name, the platform's limits that match only once a team's values are in the object."""
+    seen = [replace(part, visible=part.with_teams or part.visible) for part in object_parts]
+    more, more_errors = covering.matching(target, seen)
+    unmatched = covering.selective_limits.difference(policies, errors)
+    added = unmatched.intersection(more)
+    errors = {**errors, **{policy: error for policy, error in more_errors.items() if policy in unmatched}}
+    return _in_order((*policies, *added)), errors, frozenset(policy.name for policy in added)
 
 
 def without_excepted(
@@ -141,7 +163,7 @@ def _in_order(policies: Iterable[Policy]) -> tuple[Policy, ...]:
 
 
 def _failed(policy: Policy, error: str, failed_before: bool) -> Finding:
-    denies = policy.enforce and not (failed_before or policy.audit)
+    denies = (policy.enforce or policy.load_error) and not (failed_before or policy.audit)
     source = f"{policy.file}:{policy.line}"
     return Finding("denied" if denies else "warned", error, policy.name, title="match", source=source)
 
@@ -199,7 +221,8 @@ class NamespacePolicies(Weighed):
         self.unskippable = frozenset(policy.name for policy, _ in candidates if not policy.skippable)
         self.has_conditions = any(m.conditions for p, exclusions in selective for m in (p.match, *exclusions))
         self.has_conditions |= any(exception.match.conditions for _, exception in exceptions)
-        self.enforces = any(policy.enforce and not policy.audit for policy, _ in candidates)
+        self.enforces = any((p.enforce or p.load_error) and not p.audit for p, _ in candidates)
+        self.selective_limits = frozenset(p for p, _ in candidates if team_values.is_selective_limit(p))
         self.requires = any(policy.require and not policy.audit for policy, _ in candidates)
         enforcing = [(policy, exclusions) for policy, exclusions in candidates if policy.enforce]
         self.enforces_by_owner = any(

@@ -40,6 +40,7 @@ TOO_MANY_LAYOUTS = "the groups name their containers in more than {most} differe
 RECORD_TOO_LONG = f"the record of what policy sets would be over {records.LONGEST} bytes"
 NOT_AUDITED = "the policies in Audit mode were not evaluated, because {reason}"
 CANNOT_ENFORCE = "policy cannot be enforced, because {reason}"
+NOT_LOADED = "it does not load, and has no last good version: {error}"
 NOT_APPLIED = "no policy was applied, because {reason}"
 
 PREVIEW = (

@@ -110,6 +110,8 @@ class Part(msgspec.Struct, frozen=True):
     stored: Json | None = None
     memory: Memory | None = None
     """Set wherever `stored` is."""
+    with_teams: Json | None = None
+    """`visible` with the values of a team's policies, which the platform's limits see as well."""
 
 
 class Write(msgspec.Struct, frozen=True, eq=False):

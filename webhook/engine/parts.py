@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from webhook.documents import paths
 from webhook.documents.paths import EMPTY, Json, Path
+from webhook.engine import team_values
 from webhook.engine.cache import Cache, Weighed
 from webhook.engine.model import OBJECT, Part, Remembered
 from webhook.workloads import clusters, pods
@@ -58,7 +59,12 @@ def as_stored(part: Part, cache: Cache) -> Part:
     """Return the stored counterpart of a part that exists already, with its author's view."""
     stored = part.stored or {}
     authored = without(stored, part.memory.held if part.memory else (), part.type, cache)
-    return replace(part, sent=stored, authored=authored, visible=authored, stored=None, memory=None)
+    old = replace(part, sent=stored, authored=authored, visible=authored, stored=None, memory=None)
+    if part.with_teams is None:
+        return old
+    return replace(
+        old, with_teams=team_values.added_to(authored, stored, part.memory.held if part.memory else ())
+    )
 
 
 def without(value: Json, remembered: tuple[Remembered, ...], part_type: PartType, cache: Cache) -> Json:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from webhook import records
 from webhook.documents import paths
 from webhook.documents.paths import EMPTY, Path
-from webhook.engine import limits, match, messages, parts, sources
+from webhook.engine import limits, load_errors, match, messages, parts, sources, team_values
 from webhook.engine.guards import advice, check
 from webhook.engine.history import past as history
 from webhook.engine.history import recall, record, verify
@@ -26,6 +26,7 @@ from webhook.engine.result import report
 from webhook.engine.result.report import Pass
 from webhook.engine.scheduling import choose, existing, kueue
 from webhook.engine.sources import Context
+from webhook.policy.model import is_teams
 from webhook.policy.substitution import Template
 from webhook.workloads import clusters, parents
 
@@ -39,6 +40,8 @@ def run(target: Target, policies: NamespacePolicies) -> Pass:
     if text is not None and len(text) > records.LONGEST:
         raise limits.TooLarge(messages.RECORD_TOO_LONG)
     findings += advice.advice(result, name)
+    if result.stack.broken:
+        findings += load_errors.denials(result)
     return Pass(result, findings, text, applied, _edits(result, name))
 
 
@@ -61,6 +64,21 @@ def _evaluate(target: Target, policies: NamespacePolicies, *, auditing: bool) ->
 
 
 def _apply(
+    target: Target, policies: NamespacePolicies, authored: list[Part], past: Past, auditing: bool
+) -> Evaluation:
+    """Apply policy, and again if the platform's limits have to see what a team's policies added."""
+    result = _apply_once(target, policies, authored, past, auditing)
+    if not (policies.selective_limits and (result.stack.has_teams or any(map(is_teams, past.policies())))):
+        return result
+    views = (
+        team_values.added_to(part.visible, merged.value, (write.rule for write in merged.writes))
+        for part, merged in zip(result.parts, result.merged, strict=True)
+    )
+    seen = [replace(part, with_teams=view) for part, view in zip(authored, views, strict=True)]
+    return _apply_once(target, policies, seen, past, auditing)
+
+
+def _apply_once(
     target: Target, policies: NamespacePolicies, authored: list[Part], past: Past, auditing: bool
 ) -> Evaluation:
     """Apply policy to an object as its author wrote it."""

@@ -104,7 +104,7 @@ class Server:
             return
         self._counters.keep_only({policy.name for policy in policies.policies})
         if self._environment is not None:
-            self._endpoint.engine = Engine(policies, self._environment)
+            self._endpoint.engine = Engine(policies, self._environment, self._endpoint.engine)
             self._access.register(policies)
 
     def _unready_reasons(self) -> list[str]:

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from webhook.documents import names, paths
 from webhook.engine import messages, model
 from webhook.engine.cache import Cache
-from webhook.engine.merge import plan
+from webhook.engine.merge import plan, teams
 from webhook.engine.merge.plan import Banned, Merged, Merger, Plan
 from webhook.engine.model import Ban, Part
 from webhook.engine.request import Environment
-from webhook.policy.model import Tie
+from webhook.policy.model import Setting, Tie
 from webhook.workloads.kinds.adapter import PartType
 
 
@@ -22,10 +22,12 @@ def tie(
     part: Part,
     merged: Merged,
     banned: Banned,
+    limits: Sequence[Setting],
 ) -> Merged | Ban:
     """Tie a merged group's labels, or return the default that has to be left out first.
 
     `known` holds the ties that apply to the stored object too, or is None where all are made afresh.
+    A tie is applied after all else, so a team's has to keep off the fields of the enforced `limits`.
     """
     for each in ties:
         ray, node = paths.get(merged.value, each.sides[0]), paths.get(merged.value, each.sides[1])
@@ -44,7 +46,9 @@ def tie(
             )
         elif names.LABEL_VALUE.fits(ray or "") and names.LABEL_VALUE.fits(node or ""):
             other_side = merger.cache.get(_plan, merger.cache, merger.environment, each, ray, node, part.type)
-            merged = merger.apply(other_side, part, banned, merged) if other_side else merged
+            if other_side:
+                left_out = banned | teams.against_limits(other_side.rules, limits) if limits else banned
+                merged = merger.apply(other_side, part, left_out, merged)
     return merged
 
 

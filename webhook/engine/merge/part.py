@@ -53,7 +53,10 @@ def merge(inputs: Inputs, part: Part, autoscaling: bool, kueue: Extras | None, b
         known = (
             None if inputs.refreshing else inputs.before.stack.ties if inputs.before else inputs.stack.ties
         )
-        tied = label_selectors.tie(inputs.merger, inputs.stack.ties, known, part, merged, banned)
+        limits: tuple[Setting, ...] = ()
+        if inputs.stack.has_teams:
+            limits = inputs.merger.plan(inputs.stack, part, autoscaling, inputs.scheduler, kueue).enforced
+        tied = label_selectors.tie(inputs.merger, inputs.stack.ties, known, part, merged, banned, limits)
         if isinstance(tied, Merged):
             return replace(tied, bans=bans) if bans else tied
         bans.append(tied)

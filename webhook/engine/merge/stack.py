@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from webhook.documents.paths import Json
 from webhook.engine.cache import Weighed
 from webhook.engine.merge import adjustments, containers, teams
 from webhook.engine.model import Part
@@ -37,6 +38,8 @@ class Stack(Weighed):
         bodies += [policy.defaults for policy in policies if policy.name not in skipped]
         self.policies = policies
         self.names = tuple(policy.name for policy in policies)
+        self.has_teams = any(policy.id.namespace for policy in policies)
+        self.broken = tuple(policy for policy in policies if policy.load_error)
         self.settings = [setting for body in bodies for setting in body.settings]
         self.schedulers = teams.scheduler_blocks([body.scheduler for body in bodies if body.scheduler])
         self.enforces_scheduler = any(each.enforced for block in self.schedulers for each in block.values())
@@ -66,15 +69,12 @@ class Stack(Weighed):
         known = self._entries[part.type, autoscaling]
         if not known.vary:
             return known.all
-        name, group = part.group or "", part.visible
-        return tuple(
-            [
-                entry
-                for entry, exclusions in known.tests
-                if entry.select.picks(name, group)
-                and not (exclusions and any(e.picks(name, group) for e in exclusions))
-            ]
-        )
+        picked = known.picking(part.group or "", part.visible)
+        if part.with_teams is None:
+            return picked
+        also = known.picking(part.group or "", part.with_teams)
+        limits = (each for each in also if any(map(teams.is_platforms_limit, each.settings)))
+        return tuple(filter({*picked, *limits}.__contains__, known.all))
 
 
 class _GroupEntries:
@@ -90,3 +90,13 @@ class _GroupEntries:
                 self.tests.append((entry, exclusions))
         self.all = tuple(entry for entry, _ in self.tests)
         self.vary = any(exclusions or entry.select.reads_group for entry, exclusions in self.tests)
+
+    def picking(self, name: str, group: Json) -> tuple[GroupEntry, ...]:
+        return tuple(
+            [
+                entry
+                for entry, exclusions in self.tests
+                if entry.select.picks(name, group)
+                and not (exclusions and any(e.picks(name, group) for e in exclusions))
+            ]
+        )

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from webhook.documents.paths import Path
 from webhook.engine import model
 from webhook.engine.model import Rule
-from webhook.policy.model import Setting, Tie, is_teams
+from webhook.policy.model import Rank, Setting, Tie, is_teams
 
 Block = Mapping[str, Setting]
 
@@ -18,6 +19,20 @@ def strongest_first(rules: Iterable[Rule]) -> list[Rule]:
     if any(map(_is_fixed_default, ranked)):
         ranked.sort(key=_is_teams_default)
     return ranked
+
+
+def is_platforms_limit(rule: Rule) -> bool:
+    return model.is_binding(rule) and not is_teams(rule.policy)
+
+
+def against_limits(rules: Iterable[Rule], limits: Iterable[Rule]) -> frozenset[tuple[Rank, Path]]:
+    """Identify a team's rules for a field that the platform enforces, or for one above or below it."""
+    held = [each.path for each in limits if is_platforms_limit(each)]
+    return frozenset(
+        (rule.rank, rule.path)
+        for rule in rules
+        if is_teams(rule.policy) and any(path[: len(rule.path)] == rule.path[: len(path)] for path in held)
+    )
 
 
 def ties_in_order(ties: Iterable[Tie]) -> list[Tie]:

@@ -44,9 +44,9 @@ def for_new(target: Target, stack: Stack, parts: list[Part], refusal: str | None
         if pods.is_helper(metadata) or pods.owner_kind(metadata) == "RayCluster":
             return UNSCHEDULED
     wanted = target.cache.get(options.wanted, stack)
-    templates: list[Any] = (
-        [parts[0].authored] if is_pod else [p.authored.get("template") or EMPTY for p in parts[1:]]
-    )
+    # A scheduler that a team's policy names by its pods' own fields counts as the author's choice.
+    written = [part.with_teams or part.authored for part in parts]
+    templates: list[Any] = written if is_pod else [each.get("template") or EMPTY for each in written[1:]]
     chosen: set[Any] = {(template.get("spec") or EMPTY).get("schedulerName") for template in templates}
     chosen -= {None, pods.DEFAULT_SCHEDULER} if is_pod else {None}
     operator = None if is_pod else target.environment.operator_scheduler
