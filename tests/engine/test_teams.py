@@ -138,3 +138,15 @@ def test_an_engine_keeps_what_the_one_before_compiled_for_other_teams():
     second = Engine(definitions.policy_set([unchanged, defined("vision", 3)]), environment, first)
     assert injected(second, "ml") is before
     assert injected(second, "vision") == {"pool": "p3"}
+
+
+def test_a_team_cannot_leave_an_enforced_queue_by_naming_two_schedulers():
+    named = team_policy(
+        in_groups("enforce", "template: {spec: {schedulerName: volcano}}"), "named", priority=1
+    )
+    using = engine(
+        "enforce: {scheduler: {queue: fixed}}", team_policy("enforce: {scheduler: {name: yunikorn}}"), named
+    )
+    template = worker(stored(using, cluster()))["template"]
+    assert template["spec"]["schedulerName"] == "yunikorn"
+    assert template["metadata"]["labels"]["yunikorn.apache.org/queue"] == "fixed"

@@ -18,6 +18,9 @@ def strongest_first(rules: Iterable[Rule]) -> list[Rule]:
     ranked = sorted(rules, key=model.strength, reverse=True)
     if any(map(_is_fixed_default, ranked)):
         ranked.sort(key=_is_teams_default)
+    # The platform's queue is enforced on the scheduler that was chosen, so no team's field may name another.
+    if any(model.is_binding(each) and each.role == "scheduler" for each in ranked):
+        ranked.sort(key=lambda each: is_teams(each.policy) and each.role != "scheduler")
     return ranked
 
 
