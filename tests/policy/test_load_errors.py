@@ -55,12 +55,14 @@ FIXES = [
     ("set priorityClassName", pod("preemptionPolicy: Never"), pod("priorityClassName: low")),
     ("set runtimeClassName", pod("overhead: {cpu: 1}"), pod("runtimeClassName: kata")),
     ("localhostProfile", pod("securityContext: {seccompProfile: {type: Localhost}}"), pod("securityContext: {seccompProfile: {type: '${labels:seccomp}'}}")),
+    ("only once", pod("securityContext: {sysctls: [{name: a, value: a}, {name: a, value: b}]}"), pod("securityContext: {sysctls: [{name: a, value: ''}]}")),
+    ("32-bit", {"groups": [{"template": {"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "high"}}}}]}, pod("schedulerName: My_Own")),
     ("an IP address", pod("dnsConfig: {nameservers: [dns.example.com]}"), pod("dnsConfig: {nameservers: [192.0.2.1]}")),
     ("whole number", param("num-cpus", "0.5"), param("num-cpus", "$CPUS")),
     ("without a suffix", param("object-store-memory", "2Gi"), param("object-store-memory", "2000000000")),
     ("further pair of quotes", param("resources", '{"spot": 1}'), param("resources", '"{\\"spot\\": 1}"')),
     ("use the start parameter num-gpus", param("resources", """'{"GPU": 1}'"""), param("resources", """'{"TPU": 1}'""")),
-    ("did you mean num-cpus?", param("num_cpus", "1"), param("of-a-later-ray", "1")),
+    ("did you mean num-cpus?", param("num_cpus", "1"), param("num-gpus", "1")),
     ("did you mean num-cpus?", param("--num-cpus", "1"), param("num-cpus", "1")),
     ('"true" or "false"', param("disable-usage-stats", "1"), param("disable-usage-stats", "true")),
     ("one word", param("node-name", "a b"), param("node-name", "'a b'")),
@@ -112,6 +114,11 @@ def test_substituted_text_is_held_to_the_same_rules_in_the_request(body, wrong, 
 def test_a_value_that_needs_a_feature_gate_is_warned_of_once(body, gate):
     (warning,) = problems(body)
     assert gate in warning
+
+
+def test_a_parameter_that_only_a_later_ray_could_have_loads_with_a_warning():
+    assert engine({"defaults": param("of-a-later-ray", "1")})
+    assert problems(param("of-a-later-ray", "1"))[0].startswith("up to Ray")
 
 
 def test_values_beside_the_gated_ones_are_not():

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from webhook.documents import names, selectors
 from webhook.documents.paths import Json
-from webhook.policy import criteria, kuberay, kubernetes, requirements, shapes
+from webhook.policy import criteria, kuberay, kubernetes, kubernetes_fields, requirements, shapes
 from webhook.policy.shapes import (
     BOOLEAN,
     STRING,
@@ -183,7 +183,9 @@ def _body(kind: str, section: str) -> Shape:
         spec = live(kuberay.POD_SPEC, *filled_in, "serviceAccountName", "serviceAccount")
         group = described("The group that the pod joins.", text(names.FILLED_LABEL_VALUE))
         body = record(
-            metadata=shapes.METADATA, spec=spec, scheduler=shapes.extended(_SCHEDULER, podGroup=group)
+            metadata=kubernetes_fields.POD_METADATA,
+            spec=spec,
+            scheduler=shapes.extended(_SCHEDULER, podGroup=group),
         )
     else:
         body = record(

@@ -6,7 +6,7 @@ import yaml
 
 from webhook.documents import names
 from webhook.documents.paths import Json
-from webhook.policy import kubernetes, kubernetes_fields, ray_fields, shapes
+from webhook.policy import kubernetes, kubernetes_fields, kubernetes_rules, ray_fields, shapes
 from webhook.policy.kubernetes import model
 from webhook.policy.shapes import BOOLEAN, STRING, STRINGS, at_least, listed, mapped, one_of, record, required
 from webhook.workloads import start_params
@@ -21,7 +21,7 @@ POD_SPEC = shapes.refusing(
         "overhead": "the API server derives this; set runtimeClassName",
     },
 )
-POD_TEMPLATE = replace(record(metadata=shapes.METADATA, spec=POD_SPEC), title="PodTemplate")
+POD_TEMPLATE = replace(record(metadata=kubernetes_fields.POD_METADATA, spec=POD_SPEC), title="PodTemplate")
 
 _REFERENCE = shapes.text(names.DNS_SUBDOMAIN.or_exactly(""))
 _SIDECAR_OPTIONS = record(
@@ -30,7 +30,11 @@ _SIDECAR_OPTIONS = record(
     env=kubernetes.ENV,
     resources=model("V1ResourceRequirements"),
 )
-_REDIS_CREDENTIAL = replace(record(value=STRING, valueFrom=model("V1EnvVarSource")), atomic=True)
+_REDIS_CREDENTIAL = replace(
+    record(value=STRING, valueFrom=model("V1EnvVarSource")),
+    atomic=True,
+    rule=kubernetes_rules.not_both("value", "valueFrom"),
+)
 _TRAFFIC = record(
     ingressRules=listed(model("V1NetworkPolicyIngressRule")),
     egressRules=listed(model("V1NetworkPolicyEgressRule")),

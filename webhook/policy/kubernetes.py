@@ -136,9 +136,10 @@ _REFINED: dict[str, Shape] = {
     ),
     "V1Container.ports": listed(model("V1ContainerPort"), "containerPort"),
     **dict.fromkeys(("livenessProbe", "startupProbe"), _DECISIVE_PROBE),
+    "sysctls": replace(listed(model("V1Sysctl")), value_rule=kubernetes_rules.distinct("name")),
     "readinessProbe": _READINESS_PROBE,
     "resizePolicy": replace(
-        listed(model("V1ContainerResizePolicy")), value_rule=kubernetes_rules.distinct_resources
+        listed(model("V1ContainerResizePolicy")), value_rule=kubernetes_rules.distinct("resourceName")
     ),
     "V1PodSpec.resources": _POD_RESOURCES,
     "V1DownwardAPIVolumeFile.fieldRef": shapes.extended(

@@ -10,9 +10,9 @@ from dataclasses import replace
 from typing import Any
 
 from webhook.documents import names, quantities, selectors
-from webhook.policy import shapes, validation
+from webhook.policy import kubernetes_rules, shapes, validation
 from webhook.policy.shapes import Shape, at_least, listed, one_of, required, text
-from webhook.workloads import resources
+from webhook.workloads import pods, resources
 
 _SUBSCRIPT = re.compile(r"metadata\.(labels|annotations)\['(.*)'\]")
 _METADATA = ("metadata.name", "metadata.namespace", "metadata.uid")
@@ -98,6 +98,11 @@ def _amount_of(name: str) -> Shape:
     return _checked(shapes.QUANTITY, lambda amount: flaw if (quantities.parse(amount) or 0) % unit else None)
 
 
+def _deletion_cost(cost: str) -> str | None:
+    fits = re.fullmatch("0|-?[1-9][0-9]{0,9}", cost) and -(2**31) <= int(cost) < 2**31
+    return None if fits else "must be a 32-bit whole number, in quotes"
+
+
 def _at_most(count: int, item: Shape) -> Shape:
     return replace(listed(item), rule=lambda items: f"takes at most {count}" if len(items) > count else None)
 
@@ -127,11 +132,26 @@ CONTAINER_RESOURCES = replace(
 )
 POD_RESOURCES = replace(CONTAINER_RESOURCES, key_rule=_pod_resource_name)
 
+
+def _pod_annotation(key: str) -> Shape:
+    if key == "controller.kubernetes.io/pod-deletion-cost":
+        return _checked(shapes.STRING, _deletion_cost)
+    if key.startswith(pods.APP_ARMOR):
+        return _matching(
+            "runtime/default, unconfined or localhost/PROFILE", "|runtime/default|unconfined|localhost/.*"
+        )
+    return shapes.STRING
+
+
+POD_METADATA = shapes.extended(
+    shapes.METADATA, annotations=replace(shapes.METADATA.fields["annotations"], item_at=_pod_annotation)
+)
+
 MAY_BE_EMPTY = ("V1HTTPHeader.value", "V1Sysctl.value")
 """The required strings that may be empty."""
 
 _SCHEDULING = {
-    **dict.fromkeys(("priorityClassName", "runtimeClassName", "schedulerName", "nodeName"), _REFERENCE),
+    **dict.fromkeys(("priorityClassName", "runtimeClassName", "nodeName"), _REFERENCE),
     **dict.fromkeys(("topologyKey", "V1NodeSelectorRequirement.key", "V1PodSchedulingGate.name"), _KEY),
     **dict.fromkeys(("matchLabelKeys", "mismatchLabelKeys"), listed(_KEY)),
     **dict.fromkeys(("nodeAffinityPolicy", "nodeTaintsPolicy"), one_of("Honor", "Ignore")),
@@ -261,7 +281,7 @@ _NETWORKS = {
     "V1ServiceSpec.type": SERVICE_TYPE,
     "clusterIP": _parsed_by(lambda value: value in ("", "None") or ipaddress.ip_address(value), "None or an IP address"),
     "externalIPs": listed(_IP),
-    "ipFamilies": listed(one_of("IPv4", "IPv6")),
+    "ipFamilies": _checked(listed(one_of("IPv4", "IPv6")), kubernetes_rules.distinct()),
     "ipFamilyPolicy": one_of("SingleStack", "PreferDualStack", "RequireDualStack"),
     "sessionAffinity": one_of("None", "ClientIP"),
     "trafficDistribution": one_of("PreferClose", "PreferSameZone", "PreferSameNode"),

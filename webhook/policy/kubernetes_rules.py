@@ -7,6 +7,7 @@ such as a volume or a probe. Where an author's value can meet a policy's, a guar
 import ipaddress
 import re
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from webhook.documents import names, paths, quantities
 from webhook.documents.paths import Json
@@ -32,7 +33,7 @@ def _one_source(value: Json) -> str | None:
     return None if len(sources) == 1 else "give exactly one source"
 
 
-def _not_both(one: str, other: str) -> Rule:
+def not_both(one: str, other: str) -> Rule:
     return lambda value: f"give {one} or {other}, not both" if value.get(one) and value.get(other) else None
 
 
@@ -43,6 +44,16 @@ def _repeated(values: Iterable[object]) -> object:
             return value
         seen.add(value)
     return None
+
+
+def distinct(field: str | None = None) -> Callable[[list[Any]], str | None]:
+    """Return a rule that no two items of a list are the same, or have the same value in a field."""
+
+    def rule(items: list[Any]) -> str | None:
+        value = _repeated(item if field is None else item[field] for item in items)
+        return f"give {value} only once" if value else None
+
+    return rule
 
 
 # Scheduling
@@ -129,11 +140,6 @@ def single_success(probe: Json) -> str | None:
     return "successThreshold must be 1, except in a readinessProbe"
 
 
-def distinct_resources(policies: list[Json]) -> str | None:
-    name = _repeated(policy["resourceName"] for policy in policies)
-    return f"give {name} only once" if name else None
-
-
 # Volumes
 
 
@@ -210,7 +216,7 @@ def _port_range(rule: Json) -> str | None:
 STRUCTURE: dict[str, Rule] = {
     "V1Toleration": _toleration,
     "V1NodeSelectorRequirement": expression,
-    "V1EnvVar": _not_both("value", "valueFrom"),
+    "V1EnvVar": not_both("value", "valueFrom"),
     "V1EnvVarSource": _one_source,
     "V1EnvFromSource": shapes.exactly_one("configMapRef", "secretRef"),
     "V1Probe": shapes.exactly_one("exec", "httpGet", "tcpSocket", "grpc"),
@@ -219,7 +225,7 @@ STRUCTURE: dict[str, Rule] = {
     "V1ContainerRestartRule": _needs("exitCodes"),
     "V1PodResourceClaim": shapes.exactly_one("resourceClaimName", "resourceClaimTemplateName"),
     "V1PodDNSConfigOption": _needs("name"),
-    "V1VolumeMount": _not_both("subPath", "subPathExpr"),
+    "V1VolumeMount": not_both("subPath", "subPathExpr"),
     **dict.fromkeys(("V1Volume", "V1VolumeProjection"), _one_source),
     **dict.fromkeys(("V1ConfigMapKeySelector", "V1ConfigMapEnvSource"), _needs("name")),
     **dict.fromkeys(("V1ConfigMapVolumeSource", "V1ConfigMapProjection"), _needs("name")),

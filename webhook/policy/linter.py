@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from webhook.documents import paths, selectors
 from webhook.documents.paths import Path
-from webhook.policy import feature_gates, substitution, validation
+from webhook.policy import feature_gates, ray_fields, substitution, validation
 from webhook.policy.matchers import Globs, Match, Select
 from webhook.policy.model import Body, Bound, Mirror, Policy, PolicySet, Problem, Setting
 
@@ -42,6 +42,8 @@ def _alone(policy: Policy) -> Iterator[Problem]:
         if not isinstance(setting.value, Mirror):
             for path, warning in feature_gates.warnings(setting.path, substitution.source_of(setting.value)):
                 gated.setdefault(warning, _at(setting, path, warning))
+        if unknown := ray_fields.warning(setting.path):
+            yield _at(setting, setting.path, unknown)
     yield from gated.values()
 
 

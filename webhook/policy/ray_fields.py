@@ -8,6 +8,7 @@ import functools
 import re
 from dataclasses import replace
 
+from webhook.documents.paths import Path
 from webhook.policy import shapes
 from webhook.policy.shapes import Shape
 from webhook.workloads import start_params
@@ -30,6 +31,14 @@ def _name_flaw(name: str) -> str | None:
     if meant := difflib.get_close_matches(plain, start_params.NAMES, n=1, cutoff=0.9):
         return f"`ray start` has no such parameter; did you mean {meant[0]}?"
     return None if _NAME.fullmatch(name) else "a parameter's name has lowercase letters, digits and hyphens"
+
+
+def warning(path: Path) -> str | None:
+    """Say so if a path names a start parameter that only a later Ray could have."""
+    if len(path) != 2 or path[0] != "rayStartParams" or path[1] in start_params.NAMES:
+        return None
+    newest = ".".join(map(str, start_params.NEWEST_KNOWN))
+    return f"up to Ray {newest}, `ray start` has no parameter {path[1]}, and exits on it"
 
 
 def _value_flaw(name: str, written: str) -> str | None:

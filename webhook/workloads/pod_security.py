@@ -134,9 +134,7 @@ def _unconfined_by_annotation(pod: _Pod, prefix: str, allowed: tuple[str, ...]) 
 
 def _apparmor(pod: _Pod) -> Iterator[Path]:
     yield from _unconfined(pod, "appArmorProfile")
-    yield from _unconfined_by_annotation(
-        pod, "container.apparmor.security.beta.kubernetes.io/", ("", "runtime/default")
-    )
+    yield from _unconfined_by_annotation(pod, pods.APP_ARMOR, ("", "runtime/default"))
 
 
 def _seccomp(pod: _Pod) -> Iterator[Path]:

@@ -17,6 +17,8 @@ REPLICA_LABELS = (
     "ray.io/replica-host-index",
 )
 """KubeRay's labels that differ between the pods of one group."""
+APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/"
+"""Starts the annotation, older than the field, that gives one container an AppArmor profile."""
 DEFAULT_SCHEDULER = "default-scheduler"
 
 CONTAINER_LISTS = ("initContainers", "containers")

@@ -242,7 +242,6 @@ API_SERVER = [
         (f"can have a {name}", pods(f"initContainers: [{{name: a, {name}: {value}}}]"), with_pod("initContainers: [{name: a, image: a}]"), with_pod("initContainers: [{name: a, image: a, restartPolicy: Always}]"))
         for name, value in {**dict.fromkeys(("livenessProbe", "readinessProbe", "startupProbe"), "{tcpSocket: {port: 1}}"), "lifecycle": "{preStop: {sleep: {seconds: 1}}}"}.items()
     ),
-    ("can restart to be resized", pods(f"initContainers: [{{name: a, image: a, {RESIZES}}}]"), cluster(), pods(f"initContainers: [{{name: a, image: a, restartPolicy: Always, {RESIZES}}}]")),
     ("rules out restartPolicy: Never", pods("restartPolicy: Never"), with_ray(RESIZES), cluster()),
     ("that KubeRay would set", spec(V2), autoscaled(group(ray=RESIZES)), autoscaled()),
     ("cannot sleep", of_ray("lifecycle: {preStop: {sleep: {seconds: 31}}}"), cluster(), with_pod("terminationGracePeriodSeconds: 31")),

@@ -23,7 +23,6 @@ from webhook.engine.guards.fields import (
 from webhook.engine.guards.rules import SOME, WHICH, Built, Field, Guard, at, built, given
 from webhook.workloads import pod_builder, pods, resources, sizes
 
-_APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/"
 _HOOKS = ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe")
 _IPC_SYSCTLS = ("kernel.shm", "kernel.msg", "kernel.sem", "fs.mqueue.")
 _FOR_LINUX = (
@@ -164,7 +163,7 @@ def _security(site: PodFields) -> Iterator[Guard]:
                 lambda *values: _is_partly_host_process(values[-1]()))
     yield Guard("an AppArmor annotation must name one of the pod's containers, and agree with its appArmorProfile",
                 (site.metadata("annotations", SOME), WHICH, site.built),
-                lambda profile, key, pod: _is_stray_profile(key, profile, pod()), for_keys=lambda key: key.startswith(_APP_ARMOR))
+                lambda profile, key, pod: _is_stray_profile(key, profile, pod()), for_keys=lambda key: key.startswith(pods.APP_ARMOR))
     yield Guard("an AppArmor annotation must name one of the pod's containers, and agree with its appArmorProfile",
                 (given(site.metadata("annotations")), *site.in_any_container("securityContext", "appArmorProfile"), site.built),
                 lambda annotations, *rest: _has_stray_profile(annotations, rest[-1]()))
@@ -204,7 +203,7 @@ def _is_partly_host_process(pod: Json) -> bool:
 
 
 def _is_stray_profile(key: str, profile: str, pod: Json) -> bool:
-    container = paths.get(pod_builder.all_containers(pod), (paths.named(key.removeprefix(_APP_ARMOR)),))
+    container = paths.get(pod_builder.all_containers(pod), (paths.named(key.removeprefix(pods.APP_ARMOR)),))
     field = paths.get(container, ("securityContext", "appArmorProfile"))
     if field is None:
         return container is None
@@ -213,9 +212,9 @@ def _is_stray_profile(key: str, profile: str, pod: Json) -> bool:
 
 
 def _has_stray_profile(annotations: Json, pod: Json) -> bool:
-    profiled = (each for each in pod_builder.all_containers(pod) if f"{_APP_ARMOR}{each.get('name')}" in annotations)
+    profiled = (each for each in pod_builder.all_containers(pod) if f"{pods.APP_ARMOR}{each.get('name')}" in annotations)
     return any(
-        _is_stray_profile(key := f"{_APP_ARMOR}{each['name']}", annotations[key], {"containers": [each]}) for each in profiled
+        _is_stray_profile(key := f"{pods.APP_ARMOR}{each['name']}", annotations[key], {"containers": [each]}) for each in profiled
     )
 
 
@@ -224,8 +223,6 @@ def _lifecycle(site: PodFields) -> Iterator[Guard]:
     for name in _HOOKS:
         yield Guard(f"only an init container with restartPolicy: Always can have a {name}",
                     (init(name), init("restartPolicy")), lambda _, policy: policy != "Always")
-    yield Guard("only an init container with restartPolicy: Always can restart to be resized",
-                (init("resizePolicy"), init("restartPolicy")), lambda each, policy: policy != "Always" and _restarts(each))
     yield Guard("a container that restarts to be resized rules out restartPolicy: Never",
                 (spec("restartPolicy"), *site.in_any_container("resizePolicy"), given(spec())),
                 lambda policy, *rest: policy == "Never" and _restarts_to_resize(rest[-1]))
@@ -255,8 +252,9 @@ def _resources(site: PodFields) -> Iterator[Guard]:
     yield from _limits(site.spec)
     yield Guard("the containers, with those that KubeRay adds, would ask for more than the pod's own resources",
                 (site.spec("resources"), *site.in_any_container("resources"), site.built), lambda *values: _is_outgrown(values[-1]()))
-    yield Guard("huge pages need a request or limit of CPU or memory beside them",
-                (site.spec("resources"), site.built), lambda own, pod: _has_only_pages(own) and not _asks_for_compute(pod()))
+    # A pod takes the requests that it lacks from its containers, but a Job's template is checked before that.
+    yield Guard("huge pages need a request or limit of CPU or memory beside them", (site.spec("resources"), site.built),
+                lambda own, pod: _has_only_pages(own) and (site.where == "RayJob" or not _asks_for_compute(pod())))
 
 
 def _limits(holder: Callable[..., Field]) -> Iterator[Guard]:
@@ -369,6 +367,7 @@ def _is_unsound(pod: Json, name: str) -> bool:
         or any(_is_above(amount, limits.get(key)) or (resources.is_exact(key) and _is_overcommitted(amount, limits.get(key)))
                for key, amount in (stated.get("requests") or EMPTY).items())
         or _has_only_pages(stated)
+        or _is_partly_host_process(pod)
         or _is_unmasked_on_host(security.get("procMount"), pod.get("hostUsers"))
         or bool((system := paths.get(pod, ("os", "name"))) and _is_for_other_system(system, {"containers": [container]}))
     )
