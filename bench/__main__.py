@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from bench import cel_cost, commands, connected, costs, ray_pods, versus
+from bench import cel_cost, commands, connected, costs, ray_pods, teams, versus
 
-PARTS = ("opa", "cel", "costs", "connected", "pods", "commands")
+PARTS = ("opa", "cel", "costs", "connected", "pods", "teams", "commands")
 
 
 @click.command(help=f"Run the benchmarks: any of {', '.join(PARTS)}, or all. The default is opa.")
@@ -26,6 +26,8 @@ def main(parts: tuple[str, ...], seconds: float, requests: int, chart: Path | No
         connected.run(seconds, requests)
     if "pods" in chosen:
         ray_pods.run()
+    if "teams" in chosen:
+        teams.run(seconds)
     if "commands" in chosen:
         commands.run()
 

@@ -1,6 +1,7 @@
 """The five promises, over seeded random policies, clusters and edits."""
 
 import copy
+import json
 import random
 
 import pytest
@@ -257,3 +258,11 @@ def test_edits_by_author_and_admin_change_only_what_they_touch_and_never_get_pas
                 assert not name or now["maxReplicas"] <= most or now["maxReplicas"] == held.get("maxReplicas")
         assert result["spec"].get("autoscalerOptions") == live["spec"].get("autoscalerOptions")
         live = result
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_a_resource_whose_keys_the_api_server_has_sorted_does_what_its_file_does(seed):
+    rng = random.Random(seed)
+    policies, written = [*defaults(rng), *enforcing(rng)], manifest(rng)
+    as_stored = json.loads(json.dumps(policies, sort_keys=True))
+    assert admit(engine(*as_stored), written) == admit(engine(*policies), written)

@@ -43,7 +43,8 @@ def define(
             f"this is not a policy, which has apiVersion: {grammar.API_VERSION} and kind: {grammar.KIND}"
         )
         return [Problem(document.file, document.line(()), "", message)]
-    document = document.with_value(as_written(document.value, namespace))
+    # The API server sorts a resource's keys, so their order must not matter in a file either.
+    document = document.with_value(json.loads(to_text(as_written(document.value, namespace))))
     compiled = _compile(document, crds)
     if isinstance(compiled, list):
         return compiled
