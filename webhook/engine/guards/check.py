@@ -8,10 +8,22 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from webhook import records
 from webhook.documents import paths
-from webhook.documents.paths import Json, Path
+from webhook.documents.paths import EMPTY, Json, Path
 from webhook.engine import messages, model, parts
-from webhook.engine.guards.index import AUTHORED_SLOT, CONTAINER_SLOT, PART_SLOT, Check, Checks, View
+from webhook.engine.guards.gates import Gates
+from webhook.engine.guards.index import (
+    AUTHORED_SLOT,
+    CONTAINER_SLOT,
+    HEAD_SLOT,
+    OBJECT_SLOT,
+    PART_SLOT,
+    Bound,
+    Check,
+    Checks,
+    View,
+)
 from webhook.engine.guards.rules import ANY_CONTAINER, HEAD, SOME_CONTAINER, Facts, Field, Groups, Guard
 from webhook.engine.guards.table import GUARDS
 from webhook.engine.merge.plan import FieldSet, Merged
@@ -48,6 +60,9 @@ class _Suspect(msgspec.Struct, frozen=True):
 _R = TypeVar("_R", bound=Rule)
 
 _SOUND = Verdict()
+_GROUPS = dict.fromkeys(("headGroupSpec", "workerGroupSpecs"))
+_UNREAD_ANNOTATIONS = dict.fromkeys((records.KEY, "kubectl.kubernetes.io/last-applied-configuration"))
+_NONE: frozenset[int] = frozenset()
 _ORDER = {guard: position for position, guard in enumerate(GUARDS)}
 
 _MOST_TRIALS = 32
@@ -57,19 +72,12 @@ _MOST_TRIALS = 32
 def check(target: Target, object_parts: list[Part], merged: list[Merged]) -> Verdict:
     """Act on the first guard that trips."""
     inspection = _Inspection(target, object_parts, merged)
-    faults: list[_Fault] = []
-    last, checks = None, []
-    for at, each in enumerate(merged):
-        for plan in each.plans:
-            if plan.fields is not last:
-                last, checks = plan.fields, target.cache.get(Checks, target.cache, plan.fields, False).each
-            if checks:
-                faults += inspection.faults(at, checks)
+    faults = inspection.all_faults()
     denials: list[Finding] = []
     if faults:
         # What the author had wrong without us, or what is stored already, is not ours to mend or refuse.
         ours = [each for each in faults if not (inspection.is_authors(each) or inspection.is_stored(each))]
-        ours.sort(key=lambda fault: _ORDER[fault.check.guard])
+        ours.sort(key=_position)
         if bans := inspection.bans(ours):
             return Verdict(bans)
         denials = inspection.denials(ours)
@@ -111,24 +119,66 @@ class _Inspection:
         ]
         self._trials = 0
 
-    def faults(self, at: int, checks: list[tuple[Check, Path]]) -> list[_Fault]:
-        """Return those of one part's checks that fail on the merged object."""
-        found, view, value = [], self._view, self._merged[at].value
-        view[AUTHORED_SLOT] = self._parts[at].authored
-        finders: dict[Path, tuple[list[Any], Callable[[Any], int | None]]] = {}
-        for each, container in checks:
-            if not each.every_group:
-                view[PART_SLOT] = value
-                if container:
-                    view[CONTAINER_SLOT] = _container(value, container, finders)
-                if each.broken(view):
-                    found.append(_Fault(each, at, container))
-            elif each.slot == PART_SLOT or each.read(view[each.slot]) is not None:
-                for group in range(2 if self._head and not each.on_head else 1, len(self._merged)):
-                    view[PART_SLOT] = self._merged[group].value
-                    if each.broken(view):
-                        found.append(_Fault(each, group, container))
+    def all_faults(self) -> list[_Fault]:
+        """Run the checks of each part's plans on the merged object."""
+        found: list[_Fault] = []
+        cache, settled = self._target.cache, self._settled()
+        last: FieldSet | None = None
+        for at, each in enumerate(self._merged):
+            for plan in each.plans:
+                if plan.fields is not last:
+                    last, checks = plan.fields, cache.get(Checks, cache, plan.fields, False)
+                    shared = self._for_any_part(checks)
+                self._run(at, checks, shared, _NONE if checks.compares_groups else settled, found)
         return found
+
+    def _settled(self) -> frozenset[int]:
+        """Return the groups that stay as stored in a cluster that otherwise does too. No fault there is new."""
+        old, head, new = self._target.old, self._head, self._merged[0].value
+        if old is None or self._target.parent or head is None or self._merged[1].value != head.stored:
+            return _NONE
+        if _besides_groups(new) != _besides_groups(old):
+            return _NONE
+        parts_now = enumerate(zip(self._parts, self._merged, strict=True))
+        return frozenset([at for at, (part, each) in parts_now if at and each.value == part.stored])
+
+    def _for_any_part(self, checks: Checks) -> list[Bound]:
+        """Return the checks that the facts, the object and its head leave anything to look at."""
+        opened = checks.ungated.copy()
+        if not checks.by_object.is_empty:
+            checks.by_object.collect(self._view[OBJECT_SLOT], opened)
+        if not checks.by_head.is_empty:
+            checks.by_head.collect(self._view[HEAD_SLOT], opened)
+        return [each for each in opened if each[0].applies(self._facts)]
+
+    def _run(
+        self, at: int, checks: Checks, shared: list[Bound], settled: frozenset[int], found: list[_Fault]
+    ) -> None:
+        """Add those of one part's checks that fail."""
+        self._view[AUTHORED_SLOT] = self._parts[at].authored
+        own: list[Bound] = []
+        everywhere: list[Bound] = []
+        for each in shared:
+            (everywhere if each[0].every_group else own).append(each)
+        if at not in settled:
+            self._ask(at, checks.by_part, own, found)
+        if everywhere or not checks.by_each_group.is_empty:
+            for group in range(1, len(self._merged)):
+                if group not in settled:
+                    self._ask(group, checks.by_each_group, everywhere.copy(), found)
+
+    def _ask(self, at: int, gates: Gates[Bound], opened: list[Bound], found: list[_Fault]) -> None:
+        view, value = self._view, self._merged[at].value
+        gates.collect(value, opened)
+        view[PART_SLOT] = value
+        is_head = at == 1 and self._head is not None
+        finders: dict[Path, tuple[list[Any], Callable[[Any], int | None]]] = {}
+        # A check is opened once for each container and gate that has a value.
+        for each, container in dict.fromkeys(opened) if len(opened) > 1 else opened:
+            if container:
+                view[CONTAINER_SLOT] = _container(value, container, finders)
+            if (each.on_head or not is_head) and each.broken(view):
+                found.append(_Fault(each, at, container))
 
     def is_authors(self, fault: _Fault) -> bool:
         head = self._head.authored if self._head else None
@@ -162,7 +212,7 @@ class _Inspection:
 
     def _is_broken(self, fault: _Fault, root: Json, head: Json | None, part: Json, facts: Facts) -> bool:
         container = paths.get(part, fault.container) if fault.container else None
-        return fault.check.broken(
+        return fault.check.applies(facts) and fault.check.broken(
             [root, head or {}, part, container, facts, self._parts[fault.part].authored]
         )
 
@@ -257,7 +307,9 @@ class _Inspection:
                 each for each in part.memory.withdrawn if paths.get(self._merged[at].value, each.path) is None
             ]
             fields = cache.get(FieldSet, tuple(each.path for each in gone), part.type)
-            for fault in self.faults(at, cache.get(Checks, cache, fields, True).each):
+            checks, faults = cache.get(Checks, cache, fields, True), list[_Fault]()
+            self._run(at, checks, self._for_any_part(checks), _NONE, faults)
+            for fault in sorted(faults, key=_position):
                 # A field that a guard only reads may be as wide as the whole pod, so those come last.
                 read = sorted(
                     fault.check.fields,
@@ -271,6 +323,17 @@ class _Inspection:
                         findings=[model.finding("warned", needed[0], reason, part.key)], kept=(at, needed)
                     )
         return None
+
+
+def _position(fault: _Fault) -> int:
+    return _ORDER[fault.check.guard]
+
+
+def _besides_groups(cluster: Json) -> tuple[object, ...]:
+    """Return what guards read of a cluster, but for its groups."""
+    metadata = cluster.get("metadata") or EMPTY
+    annotations = {**(metadata.get("annotations") or EMPTY), **_UNREAD_ANNOTATIONS}
+    return metadata.get("labels"), annotations, {**(cluster.get("spec") or EMPTY), **_GROUPS}
 
 
 def _container(

@@ -9,6 +9,7 @@ from typing import Any
 from webhook.documents import paths
 from webhook.documents.paths import Path, Step
 from webhook.engine.cache import Cache, Weighed
+from webhook.engine.guards.gates import Gates
 from webhook.engine.guards.rules import (
     ANY_CONTAINER,
     FACT,
@@ -18,8 +19,10 @@ from webhook.engine.guards.rules import (
     STEP,
     WORKER,
     Built,
+    Facts,
     Field,
     Guard,
+    fact,
 )
 from webhook.engine.guards.table import GUARDS
 from webhook.engine.merge.plan import FieldSet
@@ -45,6 +48,10 @@ class Check(Weighed):
         self._rest = [_reader(field) for field in fields[1:]]
         self.size = 1024 * len(fields)
 
+    def applies(self, facts: Facts) -> bool:
+        provided = self.guard.provided
+        return provided is None or bool(provided(facts))
+
     def broken(self, view: View) -> bool:
         first = self.read(view[self.slot])
         if first is None:
@@ -55,8 +62,12 @@ class Check(Weighed):
         return bool(self.guard.broken(*values))
 
 
+Bound = tuple[Check, Path]
+"""A check, and the path of the container that it is for, if any."""
+
+
 class Checks(Weighed):
-    """The checks for the values at some fields, or for their removal, each with its container's path."""
+    """The checks for the values at some fields, or for their removal, filed by what each needs to be set."""
 
     def __init__(self, cache: Cache, fields: FieldSet, removed: bool) -> None:
         found: dict[tuple[Guard, tuple[Field, ...], bool, Path], tuple[Check, Path]] = {}
@@ -69,8 +80,35 @@ class Checks(Weighed):
                 found.setdefault(
                     (check.guard, check.fields, check.every_group, container), (check, container)
                 )
-        self.each = list(found.values())
-        self.size = fields.size + 256 * len(self.each)
+        self.size = fields.size + 512 * len(found)
+        self.compares_groups = any(fact("groups") in check.fields for check, _ in found.values())
+        self.ungated: list[Bound] = []
+        filed: dict[tuple[int, bool], list[tuple[Path, Bound]]] = {}
+        for bound in found.values():
+            check = bound[0]
+            gates = check.guard.when or check.fields[:1]
+            if check.guard.provided or not all(map(_can_gate, gates)):
+                self.ungated.append(bound)
+                continue
+            for gate in gates:
+                slot = _slot(gate)
+                filed.setdefault((slot, slot == PART_SLOT and check.every_group), []).append(
+                    (gate.path, bound)
+                )
+        self.by_object = Gates(filed.get((OBJECT_SLOT, False), []))
+        self.by_head = Gates(filed.get((HEAD_SLOT, False), []))
+        self.by_part = Gates(filed.get((PART_SLOT, False), []))
+        self.by_each_group = Gates(filed.get((PART_SLOT, True), []))
+        """For the checks that a setting elsewhere calls for, and that need something in the group."""
+
+
+def _can_gate(field: Field) -> bool:
+    in_document = field.where not in (FACT, STEP) and field.form == "merged"
+    return in_document and bool(field.path) and SOME_CONTAINER not in field.path
+
+
+def _slot(field: Field) -> int:
+    return PART_SLOT if field.per_group else HEAD_SLOT if field.where == HEAD else OBJECT_SLOT
 
 
 def _bound(path: Path, part_type: str, removed: bool) -> list[tuple[Check, bool]]:
@@ -126,8 +164,7 @@ def _reader(field: Field) -> tuple[int | slice, Callable[[Any], Any]]:
         return CONTAINER_SLOT, functools.partial(
             paths.get, path=field.path[field.path.index(SOME_CONTAINER) + 1 :]
         )
-    slot = PART_SLOT if field.per_group else HEAD_SLOT if field.where == HEAD else OBJECT_SLOT
-    return slot, paths.reader(field.path)
+    return _slot(field), paths.reader(field.path)
 
 
 def _built(field: Field, view: View) -> Built:

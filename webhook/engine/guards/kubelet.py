@@ -23,7 +23,7 @@ def any_pod(site: PodFields) -> Iterator[Guard]:
 
 def autoscalers() -> Iterator[Guard]:
     yield Guard(_ROOT, (AUTOSCALING, autoscaler(*_NON_ROOT), autoscaler(*_USER), given(autoscaler("securityContext")), built(head_pod())),
-                lambda on, *rest: on and rest[-2] and _forbids_its_own_user(rest[-1]()))
+                lambda on, *rest: on and rest[-2] and _forbids_its_own_user(rest[-1]()), when=(autoscaler("securityContext"),))
 # fmt: on
 
 

@@ -67,7 +67,7 @@ def _volumes(site: PodFields) -> Iterator[Guard]:
         yield Guard("hostUsers: false excludes block devices", (site.spec("hostUsers"), device), lambda on, each: not on and each)
     yield Guard("a container mounts a volume that the pod would lack",
                 (given(site.spec()), volumes, *site.in_any_container("volumeMounts"), site.built),
-                lambda pod, *rest: _lacks_volume(pod) and _lacks_volume(rest[-1]()))
+                lambda pod, *rest: _lacks_volume(pod) and _lacks_volume(rest[-1]()), when=(*site.in_any_container("volumeMounts"),))
     yield Guard("hostUsers: false excludes block devices", (site.spec("hostUsers"), given(site.spec())),
                 lambda on, pod: not on and any(each.get("volumeDevices") for each in pod_builder.all_containers(pod)))
 
@@ -91,9 +91,9 @@ def _propagates_unprivileged(mounts: list[Json] | None, privileged: bool | None)
 
 
 def _lacks_volume(pod: Json) -> bool:
-    declared = {volume.get("name") for volume in pod.get("volumes") or ()}
-    mounts = (mount for each in pod_builder.all_containers(pod) for mount in each.get("volumeMounts") or ())
-    return any(mount.get("name") not in declared for mount in mounts)
+    declared = [volume.get("name") for volume in pod.get("volumes") or ()]
+    mounted = {mount.get("name") for each in pod_builder.all_containers(pod) for mount in each.get("volumeMounts") or ()}
+    return not mounted.issubset(declared)
 
 
 def _ports(site: PodFields) -> Iterator[Guard]:
@@ -338,16 +338,17 @@ def kuberays_additions() -> Iterator[Guard]:
     yield Guard("the API server would refuse the autoscaler's mounts, claims, resources or security context in the head's pod",
                 (AUTOSCALING, *map(autoscaler, ("volumeMounts", "securityContext")), autoscaler("resources", "claims"),
                  head_pod("hostUsers"), head_pod("os"), given(autoscaler()), heads_built),
-                lambda on, *rest: on and rest[-2] and _is_unsound(rest[-1](), pod_builder.AUTOSCALER))
+                lambda on, *rest: on and rest[-2] and _is_unsound(rest[-1](), pod_builder.AUTOSCALER),
+                when=(*map(autoscaler, ("volumeMounts", "securityContext", "resources")), head_pod("os"), head_pod("hostNetwork")))
     for causes, fields in (((AUTOSCALING, autoscaler("resources")), head_pod), ((collector(), TLS), group_pod)):
         yield Guard("the containers, with those that KubeRay adds, would ask for more than the pod's own resources",
                     (given(fields("resources")), *causes, built(fields())), lambda *values: _is_outgrown(values[-1]()))
     yield Guard("a container would mount a volume that KubeRay then no longer adds",
                 (given(group_pod()), group("rayStartParams", "plasma-directory"), AUTOSCALING, TLS, groups_built),
-                lambda pod, *rest: _lacks_volume(pod) and _lacks_volume(rest[-1]()))
+                lambda pod, *rest: _lacks_volume(pod) and _lacks_volume(rest[-1]()), when=(*TEMPLATES.in_any_container("volumeMounts"),))
     yield Guard("a container that restarts to be resized rules out the restartPolicy: Never that KubeRay would set",
                 (given(group_pod()), *TEMPLATES.in_any_container("resizePolicy"), VERSION, AUTOSCALING, groups_built),
-                lambda pod, *rest: _restarts_to_resize(pod) and _never_restarts(rest[-1]))
+                lambda pod, *rest: _restarts_to_resize(pod) and _never_restarts(rest[-1]), when=(*TEMPLATES.in_any_container("resizePolicy"),))
 
 
 def _never_restarts(pod: Built) -> bool:

@@ -9,7 +9,6 @@ from webhook.documents.paths import EMPTY, Json, named
 from webhook.engine.guards.fields import (
     AUTH_MODE,
     AUTOSCALING,
-    OLD_CLUSTER,
     RAY,
     VERSION,
     WORKERS,
@@ -39,10 +38,11 @@ def autoscaling() -> Iterator[Guard]:
     yield Guard("Ray's autoscaler needs each group's CPU count: a limit, num-cpus, from Ray 2.41 a request, or from 2.51 the group's resource CPU",
                 cpus, lambda each, on, ray, *_: on and _lacks_cpus(each, ray or (*start_params.NEWEST_KNOWN, 0)))
     yield Guard("the Ray version is unknown, and before 2.41 the autoscaler needs a CPU limit or num-cpus; set rayVersion",
-                (*cpus[:3], OLD_CLUSTER), lambda each, on, ray, old: on and not ray and _is_off(old) and _lacks_cpus(each, (2, 40, 0)), defaults_only=True)
+                cpus[:2], lambda each, on: on and _lacks_cpus(each, (2, 40, 0)), defaults_only=True,
+                provided=lambda facts: not facts.ray_version and _is_off(facts.old_cluster))
     yield Guard("a group has no maxReplicas, so autoscaling could grow it without limit",
-                (given(worker()), AUTOSCALING, OLD_CLUSTER),
-                lambda each, on, old: on and _is_off(old) and clusters.setting(each, "maxReplicas") == clusters.UNLIMITED, defaults_only=True)
+                (given(worker()), AUTOSCALING), lambda each, on: on and clusters.setting(each, "maxReplicas") == clusters.UNLIMITED,
+                defaults_only=True, provided=lambda facts: _is_off(facts.old_cluster))
     for name in ("num-cpus", "num-gpus", "memory"):
         yield Guard(f"Ray's autoscaler crashes unless {name} is a plain whole number",
                     (_params(name), AUTOSCALING), lambda value, on: on and start_params.number(value) is None)
@@ -79,7 +79,7 @@ def _mounts_account(mounts: list[Json] | None) -> bool:
 
 def start_parameters() -> Iterator[Guard]:
     yield Guard("before Ray 2.45, `ray start` exits on the labels that KubeRay passes",
-                (RAY, group("labels", SOME)), lambda ray, value: ray < (2, 45) and value is not None)
+                (group("labels", SOME),), provided=lambda facts: facts.ray_version and facts.ray_version < (2, 45))
     yield Guard("this release's `ray start` has no such parameter", (_params(SOME), WHICH, RAY),
                 lambda value, name, ray: ray and start_params.is_passed(name, value) and start_params.is_unknown_to(name, ray),
                 for_keys=start_params.depends_on_release)

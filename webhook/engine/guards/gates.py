@@ -1,0 +1,42 @@
+"""Finds the checks that have anything to look at. Most read a field that few objects have."""
+
+from typing import Any, Final, Generic, TypeVar
+
+from webhook.documents import paths
+from webhook.documents.paths import Path
+from webhook.engine.guards.rules import ANY_CONTAINER
+
+_T = TypeVar("_T")
+
+
+class Gates(Generic[_T]):
+    """Items filed in a tree, each under a path at which a document must have a value."""
+
+    def __init__(self, filed: list[tuple[Path, _T]]) -> None:
+        below: dict[Any, list[tuple[Path, _T]]] = {}
+        for path, item in filed:
+            if path:
+                below.setdefault(path[0], []).append((path[1:], item))
+        self.is_empty: Final = not filed
+        self._here: Final[list[_T]] = [item for path, item in filed if not path]
+        self._below: Final[list[tuple[Any, Gates[_T]]]] = [
+            (step, Gates(each)) for step, each in below.items()
+        ]
+
+    def collect(self, value: Any, found: list[_T]) -> None:
+        """Add the items at whose paths a value has something."""
+        if self._here:
+            found += self._here
+        if not value:
+            return
+        if type(value) is dict:
+            for key, gates in self._below:
+                if (inner := value.get(key)) is not None:
+                    gates.collect(inner, found)
+        elif type(value) is list:
+            for step, gates in self._below:
+                if step == ANY_CONTAINER:
+                    for inner in value:
+                        gates.collect(inner, found)
+                elif (index := paths.find(value, step)) is not None:
+                    gates.collect(value[index], found)
