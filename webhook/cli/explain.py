@@ -12,7 +12,15 @@ from webhook.engine import Outcome
 from webhook.tools import targets
 from webhook.tools.offline import Preview
 
-_COLOURS = {"set": "green", "restored": "green", "overridden": "red", "guarded": "yellow", "audit": "cyan"}
+_COLOURS = {
+    "set": "green",
+    "restored": "green",
+    "overridden": "red",
+    "guarded": "yellow",
+    "audit": "cyan",
+    "denied": "red",
+    "warned": "yellow",
+}
 _DECISION = ("action", "field", "value", "previous", "policy", "source", "enforced", "reason")
 
 
@@ -25,6 +33,7 @@ def explain(output: str, names: tuple[str, ...], **flags: Any) -> None:
 
     Each field is set, kept (the author's value stays), overridden, restored (put back on an update),
     guarded (left out, as it would break the cluster) or audit (what Audit mode would change).
+    A requirement that is not met is denied, warned or audit.
 
     KIND/NAME is a live object. Its values are read from its record, which needs no policy files.
 
@@ -77,6 +86,21 @@ def _report(preview: Preview, outcome: Outcome) -> Json:
         "matched": list(outcome.policies),
         "unmatched": outcome.unmatched,
         "decisions": decisions,
+        "policies": outcome.about,
+        "violations": [
+            {
+                "policy": each.policy,
+                "requirement": each.title,
+                "result": each.action,
+                "reason": each.reason,
+                "source": each.source,
+            }
+            for each in outcome.violations
+        ],
+        "exceptions": [
+            {"policy": each.policy, "exception": each.title, "reason": each.reason}
+            for each in outcome.exceptions
+        ],
         "warnings": outcome.warnings,
         "denial": outcome.denial,
     }
@@ -97,6 +121,13 @@ def _lines(report: Json) -> list[str]:
         action = terminal.paint(decision["action"].ljust(10), _COLOURS.get(decision["action"]))
         lines.append(f"  {action} {terminal.safe(decision['field'])}")
         lines += (f"{'':13}{terminal.safe(detail)}" for detail in _details(decision))
+    for violation in report.get("violations", ()):
+        result = terminal.paint(violation["result"].ljust(10), _COLOURS.get(violation["result"]))
+        lines.append(f"  {result} {terminal.safe(violation['requirement'])}")
+        details = (f"under {violation['policy']} ({violation['source']})", violation["reason"])
+        lines += (f"{'':13}{terminal.safe(detail)}" for detail in details)
+    for each in report.get("exceptions", ()):
+        lines.append(terminal.safe(f"Exempt from {each['policy']} by {each['exception']}: {each['reason']}"))
     if report["unmatched"]:
         lines.append("Not matched:")
         lines += (terminal.safe(f"  {name}: {why}") for name, why in report["unmatched"].items())

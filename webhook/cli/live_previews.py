@@ -46,7 +46,7 @@ def previews(
             flags.namespace,
             stored,
             default=session.namespace,
-            as_operator=flags.as_operator,
+            caller=flags.caller,
         )
         return [previewer.preview(each) for each in documents]
 

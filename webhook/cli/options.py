@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ import click
 from click.core import ParameterSource
 
 from webhook.cli import terminal
-from webhook.documents import names, reader
+from webhook.documents import names, reader, timestamps
 from webhook.documents.reader import Document
 from webhook.engine import Engine, Environment
 from webhook.policy import crd_fields, loader
@@ -42,6 +43,14 @@ def _namespace_name(context: click.Context, option: click.Parameter, name: str |
     return name
 
 
+def _time(context: click.Context, option: click.Parameter, text: str | None) -> float:
+    seconds = time.time() if text is None else timestamps.parse(text)
+    if seconds is None:
+        raise click.BadParameter(f"must be {timestamps.DESCRIPTION}")
+    return seconds
+
+
+now = click.option("--now", metavar="TIME", callback=_time, help="The time by which exceptions expire.")
 crd = click.option(
     "--crd",
     "crds",

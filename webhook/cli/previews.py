@@ -11,7 +11,7 @@ from webhook.documents.reader import Document
 from webhook.engine import Engine
 from webhook.policy.crd_fields import Crds
 from webhook.tools import inputs
-from webhook.tools.offline import Preview, Previewer
+from webhook.tools.offline import Caller, Preview, Previewer
 
 flags = options.combine(
     options.policies,
@@ -21,6 +21,8 @@ flags = options.combine(
     options.operator_scheduler,
     options.assume_apply,
     click.option("--as-operator", is_flag=True, help="Believe owner references, as for KubeRay's requests."),
+    click.option("--user", metavar="NAME", help="Who sends the request, for ${user} and conditions."),
+    options.now,
     options.access,
 )
 
@@ -40,6 +42,12 @@ class Flags:
     recursive: bool
     assume_apply: bool
     as_operator: bool
+    user: str | None
+    now: float
+
+    @property
+    def caller(self) -> Caller:
+        return Caller(self.user or self.access.as_user or "", self.as_operator, self.now)
 
     def previews(self, *, explained: bool = False) -> Iterator[Preview]:
         places = (*self.filename, *self.files)
@@ -61,7 +69,7 @@ class Flags:
         namespaces = inputs.namespaces(self.namespaces)
         stored = inputs.manifests([self.old], recursive=self.recursive) if self.old else ()
         decide = engine.explain if explained else engine.preview
-        previewer = Previewer(decide, namespaces, self.namespace, stored, as_operator=self.as_operator)
+        previewer = Previewer(decide, namespaces, self.namespace, stored, caller=self.caller)
         seen = set(namespaces.listed)
         for document in documents:
             preview = previewer.preview(document, recall=explained)

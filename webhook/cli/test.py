@@ -19,6 +19,7 @@ from webhook.tools import cases, junit
 @options.operator_scheduler
 @options.assume_apply
 @options.crd
+@options.now
 @click.argument(
     "directories",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -33,6 +34,7 @@ def test(
     operator_scheduler: str | None,
     assume_apply: bool,
     crds: Crds,
+    now: float,
 ) -> None:
     """Run the *.test.yaml cases beside the policies.
 
@@ -46,7 +48,7 @@ def test(
     results = [
         result
         for directory in directories
-        for result in _run(directory, crds, operator_scheduler, assume_apply)
+        for result in _run(directory, crds, now, operator_scheduler, assume_apply)
     ]
     for result in results:
         if result.failures or verbose:
@@ -61,14 +63,14 @@ def test(
 
 
 def _run(
-    directory: Path, crds: Crds, operator_scheduler: str | None, assume_apply: bool
+    directory: Path, crds: Crds, now: float, operator_scheduler: str | None, assume_apply: bool
 ) -> list[cases.Result]:
     try:
         given = options.GivenPolicies([directory], None, crds)
         engine = given.offline_engine(operator_scheduler, assume_apply=assume_apply)
     except loader.InvalidPolicies as invalid:
         return [cases.Result("the policies load", str(directory), 0, list(map(str, invalid.problems)))]
-    results = [result for file in cases.files(directory) for result in cases.run(file, engine.preview)]
+    results = [result for file in cases.files(directory) for result in cases.run(file, engine.preview, now)]
     if any(result.failures for result in results):
         options.warn_of_audit_mode(engine.policy_set)
     nothing = "no cases found; write them in *.test.yaml files beside the policies"

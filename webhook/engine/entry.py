@@ -116,9 +116,10 @@ class Engine:
         decisions = report.decisions(passes, outcome.findings)
         outcome = self._validated(request, replace(outcome, decisions=decisions))
         matched = dict(outcome.results)
-        return replace(
-            outcome, unmatched={name: why for name, why in unmatched.items() if name not in matched}
-        )
+        unmatched = {name: why for name, why in unmatched.items() if name not in matched}
+        applying = set(outcome.policies)
+        about = {each.name: each.about for each in self.policy_set.policies if each.name in applying}
+        return replace(outcome, unmatched=unmatched, about=about)
 
     def _validated(self, request: Request, previewed: Outcome) -> Outcome:
         kind = _kind_of(request.object)

@@ -47,6 +47,8 @@ PREVIEW = (
     "this is a preview: the {kind}'s cluster spec is stored as written, and its RayCluster gets these values"
 )
 NEW_CLUSTER_DENIED = "a new cluster would be denied: {denial}"
+CRON_PREVIEW = "this is a preview: the jobTemplate is stored as written, and each RayJob gets these values"
+JOBS_DENIED = "its jobs are denied, as they were before this update: {denial}"
 REFRESH_THE_CLUSTER = records.REFRESH + " does nothing on a {kind}; put it on the RayCluster"
 CLUSTER_UNREAD = "RayCluster {name:.63} could not be read, so this pod is not told the size of its gang"
 

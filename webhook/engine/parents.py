@@ -19,7 +19,7 @@ from webhook.engine.result.outcome import Outcome
 from webhook.engine.result.report import Pass
 from webhook.schedulers import kueue
 from webhook.workloads import parents
-from webhook.workloads.kinds import raycluster
+from webhook.workloads.kinds import raycluster, raycronjob, rayjob
 
 _RECORD = paths.annotation(records.TEMPLATE_KEY)
 
@@ -38,6 +38,8 @@ def admit(target: Target, run: Callable[[Target], Pass], *, previewing: bool) ->
     """With `previewing`, the patch shows what the cluster will get even where it is not stored."""
     own = run(target)
     parent = _with_own_fields(own)
+    if target.kind is raycronjob.KIND and not messages.denial(own.findings):
+        return _cron_job(target, own, parent, run, previewing)
     cluster = None if messages.denial(own.findings) else parents.cluster_of(parent)
     if cluster is None:
         return report.outcome(patches.between(target.object, parent), [own]), [own]
@@ -61,6 +63,34 @@ def admit(target: Target, run: Callable[[Target], Pass], *, previewing: bool) ->
     return report.outcome(operations, [own, inner.done], advice, inner.denial), [own, inner.done]
 
 
+def _cron_job(
+    target: Target, own: Pass, cron_job: Json, run: Callable[[Target], Pass], previewing: bool
+) -> tuple[Outcome, list[Pass]]:
+    """Admit a job of the cron job's on trial. KubeRay tells nobody when a real one is denied."""
+
+    def trial(document: Json) -> tuple[Json, Outcome, list[Pass]]:
+        job, kind = parents.job_of(document), rayjob.KIND
+        made = replace(target, kind=kind, old=None, record_key=kind.record_key, parent=target.kind)
+        return job, *admit(_for_parent(made, job), run, previewing=previewing)
+
+    job, outcome, passes = trial(cron_job)
+    denial, advice = outcome.denial, []
+    if previewing and outcome.patch:
+        cron_job = paths.put(cron_job, parents.JOB_TEMPLATE, patches.apply(job, outcome.patch)["spec"])
+        advice.append(messages.advice(messages.CRON_PREVIEW))
+    elif not previewing:
+        passes = [replace(each, applied=set()) for each in passes]
+    if denial and target.old is not None and trial(target.old)[1].denial == denial:
+        advice.append(messages.advice(messages.JOBS_DENIED, denial=denial))
+        denial, passes = None, list(map(_without_denials, passes))
+    operations = patches.between(target.object, cron_job)
+    return report.outcome(operations, [own, *passes], advice, denial), [own, *passes]
+
+
+def _without_denials(done: Pass) -> Pass:
+    return replace(done, findings=[each for each in done.findings if each.action != "denied"])
+
+
 def _for_parent(target: Target, parent: Json) -> Target:
     return replace(target, object=parent, request=replace(target.request, object=parent))
 
@@ -80,7 +110,7 @@ def _cluster(outer: Target, cluster: Json, run: Callable[[Target], Pass], previe
         object=cluster,
         old=None,
         record_key=records.TEMPLATE_KEY,
-        parent=kind,
+        parent=outer.parent or kind,
         named=False,
     )
     is_read = bool(outer.environment.operator_scheduler) and kind.read_by_batch_scheduler
@@ -101,7 +131,7 @@ def _cluster(outer: Target, cluster: Json, run: Callable[[Target], Pass], previe
     if old is not None and (denial := messages.denial(done.findings)):
         # Its cluster may be running, under the policy of its day.
         advice.append(messages.advice(messages.NEW_CLUSTER_DENIED, denial=denial))
-        done = replace(done, findings=[each for each in done.findings if each.action != "denied"])
+        done = _without_denials(done)
     denial = _outranked_label(done, old)
     if previewing and done.record is not None:
         advice.append(messages.advice(messages.PREVIEW, kind=kind.name))

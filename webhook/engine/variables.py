@@ -11,7 +11,7 @@ from webhook.workloads.extents import Extent
 from webhook.workloads.namespaces import Namespace
 
 # Sizing pods is not counted in an expression's steps, so it has a limit of its own.
-_MOST_CONTAINERS = 4000
+_MOST_GROUPS_AND_CONTAINERS = 2000
 
 
 def of_object(document: Json, request: Request) -> Json:
@@ -39,8 +39,12 @@ def of_request(request: Request) -> Json:
 def of_ray(cluster: Json | None, namespace: Namespace) -> Json:
     """A job that runs on another cluster has no groups, and no `head`. Raises CelError."""
     spec = (cluster or EMPTY).get("spec") or {}
-    if extents.container_count(extents.templates(cluster or {})) > _MOST_CONTAINERS:
-        raise cel.CelError(f"ray describes no cluster with more than {_MOST_CONTAINERS} containers")
+    templates = extents.templates(cluster or {})
+    if (
+        len(templates) + sum(len(pod_builder.all_containers(pod)) for pod in templates)
+        > _MOST_GROUPS_AND_CONTAINERS
+    ):
+        raise cel.CelError(f"the cluster has more than {_MOST_GROUPS_AND_CONTAINERS} groups and containers")
     sized = extents.of_cluster(cluster, namespace) if cluster else []
     groups = [of_group(*group, extent) for group, extent in zip(clusters.groups(spec), sized, strict=False)]
     version = versions.ray_version(spec, spec.get("headGroupSpec"))

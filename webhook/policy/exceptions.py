@@ -30,6 +30,7 @@ def _time(value: str) -> str | None:
     return f"must be {timestamps.DESCRIPTION}" if timestamps.parse(value) is None else None
 
 
+TIME = replace(STRING, rule=_time)
 _MATCH = shapes.extended(
     criteria.MATCH,
     kind=described("The kind of policy. The default is every kind.", not_null(one_of(*criteria.TARGETS))),
@@ -41,9 +42,7 @@ _SPEC = record(
     ),
     match=described("The objects that are exempt.", required(replace(_MATCH, rule=_names_namespaces))),
     reason=described("Why the exception was granted.", required(grammar.PROSE)),
-    expiresAt=described(
-        "When it stops applying. That changes no running cluster.", not_null(replace(STRING, rule=_time))
-    ),
+    expiresAt=described("When it stops applying. That changes no running cluster.", not_null(TIME)),
 )
 SHAPE = record(
     apiVersion=required(one_of(grammar.API_VERSION)),

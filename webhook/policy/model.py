@@ -165,6 +165,11 @@ class Policy:
     load_error: str = ""
     """Set on the stand-in for a broken limit. It has only a match, and denies whatever that covers."""
 
+    @property
+    def about(self) -> dict[str, str]:
+        """Its description and contact, where it has them."""
+        return {key: text for key in ("description", "contact") if (text := getattr(self, key))}
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class PolicyException:

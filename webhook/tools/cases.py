@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from webhook.audit import fields
-from webhook.documents import equality, paths, reader, writer
+from webhook.documents import equality, paths, reader, timestamps, writer
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document, ReadError
-from webhook.policy import loader, shapes, validation
+from webhook.policy import exceptions, loader, shapes, validation
 from webhook.policy.shapes import ANY, BOOLEAN, STRING, STRINGS, record, required
 from webhook.tools import inputs, offline
 from webhook.tools.offline import Decide, Preview
@@ -36,7 +36,7 @@ def files(directory: Path) -> list[Path]:
     )
 
 
-def run(file: Path, decide: Decide) -> Iterator[Result]:
+def run(file: Path, decide: Decide, now: float) -> Iterator[Result]:
     """Run a file's cases. One that cannot be read fails, and the others still run."""
     try:
         documents = reader.read(file.read_bytes(), str(file), policy=True)
@@ -45,7 +45,7 @@ def run(file: Path, decide: Decide) -> Iterator[Result]:
         return
     for case in (case for document in documents for case in _cases(document)):
         try:
-            failures = _case_errors(case) or list(_failures(case, _preview(case, decide)))
+            failures = _case_errors(case) or list(_failures(case, _preview(case, decide, now)))
         except ReadError as error:
             failures = [str(error)]
         name = case.value.get("name") if isinstance(case.value, dict) else None
@@ -83,6 +83,8 @@ _CASE = shapes.Shape(
         "old": ANY,
         "created": ANY,
         "asOperator": BOOLEAN,
+        "user": STRING,
+        "now": exceptions.TIME,
         "expect": shapes.Shape(
             "object",
             required=True,
@@ -104,22 +106,25 @@ def _case_errors(case: Document) -> list[str]:
     ]
 
 
-def _preview(case: Document, decide: Decide) -> Preview:
+def _preview(case: Document, decide: Decide, now: float) -> Preview:
     manifest = _manifest(case, "input")
     given = case.value.get("namespace") or {}
     given = {"name": given} if isinstance(given, str) else given
     name = given.get("name") or inputs.metadata(manifest).get("namespace") or DEFAULT_NAMESPACE
     namespaces = Snapshot({name: Namespace.of({"metadata": given | {"name": name}})})
     stored = [_manifest(case, "old")] if case.value.get("old") else []
-    as_operator = bool(case.value.get("asOperator"))
+    stated = timestamps.parse(case.value.get("now") or "")
+    caller = offline.Caller(
+        case.value.get("user") or "", bool(case.value.get("asOperator")), now if stated is None else stated
+    )
     if case.value.get("created"):
-        creator = offline.Previewer(decide, namespaces, name, as_operator=as_operator)
+        creator = offline.Previewer(decide, namespaces, name, caller=caller)
         created = creator.preview(_manifest(case, "created"))
         if created.denial:
             raise ReadError(case.file, case.line(["created"]), f"created was denied: {created.denial}")
         created.document.value = created.result
         stored = [created.document]
-    preview = offline.Previewer(decide, namespaces, name, stored, as_operator=as_operator).preview(manifest)
+    preview = offline.Previewer(decide, namespaces, name, stored, caller=caller).preview(manifest)
     if stored and preview.operation != "UPDATE":
         message = "an update needs the same kind, namespace and name before and after"
         raise ReadError(case.file, case.line(["input"]), message)

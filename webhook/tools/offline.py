@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Literal
 
@@ -55,6 +56,15 @@ class Preview:
         return patches.apply(self.document.value, self.patch)
 
 
+@dataclass(frozen=True)
+class Caller:
+    """Who sends the requests, and when."""
+
+    user: str = ""
+    is_operator: bool = False
+    now: float = field(default_factory=time.time)
+
+
 class Previewer:
     """Decides manifests. One whose kind, namespace and name are among the `stored` is an UPDATE."""
 
@@ -66,9 +76,9 @@ class Previewer:
         stored: Iterable[Document] = (),
         *,
         default: str = DEFAULT_NAMESPACE,
-        as_operator: bool = False,
+        caller: Caller | None = None,
     ) -> None:
-        self._as_operator = as_operator
+        self._caller = caller or Caller()
         self._default = default
         self._decide = decide
         self._named = cache(namespaces.named)
@@ -86,14 +96,16 @@ class Previewer:
         namespace = self._named(name)
         stored = self._stored.get(identity)
         old = as_received(stored, name) if stored else None
-        new = as_received(document, name)
+        new, caller = as_received(document, name), self._caller
         if recall and old is None and new["kind"] == "RayCluster" and new["metadata"].get("uid"):
             # An update that changes nothing is not evaluated, so this one changes an annotation.
             touched = paths.put(new, paths.annotation("raypolicy.io/explain"), "true")
-            return Preview(
-                document, name, self._decide(Request(touched, namespace, new, by_operator=True)), "STORED"
-            )
-        outcome = self._decide(Request(new, namespace, old, _uid(new), by_operator=self._as_operator))
+            request = Request(touched, namespace, new, by_operator=True, now=caller.now)
+            return Preview(document, name, self._decide(request), "STORED")
+        request = Request(
+            new, namespace, old, _uid(new), caller.user, by_operator=caller.is_operator, now=caller.now
+        )
+        outcome = self._decide(request)
         return Preview(document, name, outcome, "UPDATE" if old else "CREATE")
 
     def _identity(self, document: Document) -> Identity:

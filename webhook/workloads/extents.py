@@ -3,7 +3,6 @@
 `replicas` and `suspend` play no part here, because they change without one.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from webhook.documents import paths, quantities
@@ -61,10 +60,6 @@ def of_pod(title: str, spec: Json, namespace: Namespace) -> Extent:
 def templates(cluster: Json) -> list[Json]:
     """Return the pod spec of each group, as it is written."""
     return [paths.get(group, clusters.POD) or {} for _, group in clusters.groups(cluster.get("spec") or {})]
-
-
-def container_count(specs: Iterable[Json]) -> int:
-    return sum(len(spec.get("containers") or ()) + len(spec.get("initContainers") or ()) for spec in specs)
 
 
 def _of_workers(pod_set: sizes.PodSet) -> Extent:

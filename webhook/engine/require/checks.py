@@ -15,6 +15,7 @@ from webhook.policy import cel, substitution
 from webhook.policy.requirements import Images, Requirements, Rule
 from webhook.workloads import extents, versions
 from webhook.workloads.extents import Extent
+from webhook.workloads.kinds import raycronjob
 
 ALWAYS_WORSE = math.nan
 """A degree that no other is at least, so that an update is never let through for it."""
@@ -39,8 +40,7 @@ def violations(requirements: Requirements, workload: Workload) -> list[Violation
         found += _ray_version(requirements.ray_version, workload.ray_version)
     for key in requirements.labels:
         if not workload.labels.get(key):
-            reason = f"the label {key} is required; add it under metadata.labels"
-            found.append(Violation(f"labels[{key}]", reason))
+            found.append(Violation(f"labels[{key}]", _missing_label(key, workload)))
     if requirements.images:
         found += _images(requirements.images, workload)
     for resource, limit in requirements.totals.items():
@@ -48,6 +48,12 @@ def violations(requirements: Requirements, workload: Workload) -> list[Violation
     for rule in requirements.rules:
         found += _rule(rule, workload)
     return found
+
+
+def _missing_label(key: str, workload: Workload) -> str:
+    if workload.target.parent is raycronjob.KIND:
+        return f"the label {key} is required, and a RayCronJob cannot label its jobs; a RayJob policy has to"
+    return f"the label {key} is required; add it under metadata.labels"
 
 
 def _ray_version(allowed: SpecifierSet, version: versions.Version | None) -> Iterator[Violation]:

@@ -17,6 +17,7 @@ from webhook.policy import cel
 from webhook.policy.model import Policy
 from webhook.policy.requirements import Requirements
 from webhook.workloads import clusters, parents
+from webhook.workloads.kinds import rayservice
 from webhook.workloads.kinds.adapter import Kind
 
 _STANDINGS = ("met", "warned", "audit", "denied")
@@ -24,7 +25,15 @@ _STANDINGS = ("met", "warned", "audit", "denied")
 
 def judge(target: Target, covering: Mapping[Kind, NamespacePolicies], run: Run) -> Outcome:
     """Judge the final object by the policies with requirements, which `covering` has for each kind."""
-    family = Family(target, run)
+    outcome = _judge(Family(target, run), target, covering, run)
+    if target.kind is rayservice.KIND and target.old is not None and not outcome.denial:
+        # KubeRay may overwrite the running cluster instead, and an existing group gets no new defaults.
+        in_place = _judge(Family(target, run, in_place=True), target, covering, run)
+        return in_place if in_place.denial else outcome
+    return outcome
+
+
+def _judge(family: Family, target: Target, covering: Mapping[Kind, NamespacePolicies], run: Run) -> Outcome:
     findings: list[Finding] = []
     results: dict[str, str] = {}
     denying: dict[Policy, list[Finding]] = {}
@@ -95,9 +104,9 @@ def _violations(block: Requirements, match_error: str | None, workload: Workload
 
 
 def _made_by_kuberay(target: Target) -> bool:
-    """Whether this is the cluster or job of a parent, which was judged when its author applied it."""
+    """Whether this creates the cluster or job of a parent, which was judged when its author applied it."""
     owner = clusters.owner(target.object.get("metadata") or EMPTY)
-    return target.request.by_operator and owner.get("kind") in parents.CLUSTER_SPEC
+    return target.old is None and target.request.by_operator and owner.get("kind") in parents.CLUSTER_SPEC
 
 
 class _Earlier:

@@ -88,7 +88,9 @@ def kinds_of(kind: Kind) -> tuple[Kind, ...]:
 class Family:
     """An object and what KubeRay will make of it. `run` applies policy, as admission will when it does."""
 
-    def __init__(self, target: Target, run: Run) -> None:
+    def __init__(self, target: Target, run: Run, *, in_place: bool = False) -> None:
+        """With `in_place`, the stored parent's cluster is updated, and no new one is made."""
+        self._in_place = in_place
         self._target = target
         self._run = run
 
@@ -112,7 +114,14 @@ class Family:
         if not target.kind.cluster_spec:
             return target.object if target.kind.has_groups else None
         cluster = parents.cluster_of(self._job or target.object)
-        return cluster and self._admitted(self._child(raycluster.KIND, cluster))
+        if cluster is None:
+            return None
+        made = self._child(raycluster.KIND, cluster)
+        if self._in_place and (
+            running := parents.cluster_of({**(target.old or {}), "kind": target.kind.name})
+        ):
+            made = replace(made, old=self._admitted(replace(made, object=running), recorded=True))
+        return self._admitted(made)
 
     @functools.cached_property
     def _with_patched_head(self) -> Json | None:
@@ -126,6 +135,7 @@ class Family:
             self._target, kind=kind, object=document, old=None, record_key=key, parent=self._target.kind
         )
 
-    def _admitted(self, target: Target) -> Json:
-        evaluation = self._run(target).evaluation
-        return parts.joined(evaluation.parts, patch.for_values(evaluation)[1])
+    def _admitted(self, target: Target, *, recorded: bool = False) -> Json:
+        done = self._run(target)
+        admitted = parts.joined(done.evaluation.parts, patch.for_values(done.evaluation)[1])
+        return patch.edited(admitted, {paths.annotation(target.record_key): done.record} if recorded else {})

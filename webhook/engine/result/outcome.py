@@ -40,6 +40,8 @@ class Outcome(msgspec.Struct, frozen=True):
     """Filled in by `Engine.trace` and `Engine.explain`."""
     unmatched: Mapping[str, str] = {}
     """Why each other policy does not match. Filled in by `Engine.explain`."""
+    about: Mapping[str, Mapping[str, str]] = {}
+    """The description and contact of each policy that matched. Filled in by `Engine.explain`."""
     violations: Sequence[Finding] = ()
     """The findings about `require`, which are `enforced`, and about `warn`. The title names the key."""
 

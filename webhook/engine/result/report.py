@@ -13,6 +13,7 @@ from webhook.engine.merge.evaluation import Evaluation
 from webhook.engine.merge.plan import Merged
 from webhook.engine.model import OBJECT, Finding, Part, Remembered, Rule, Target
 from webhook.engine.result.outcome import Decision, Outcome
+from webhook.workloads import parents
 
 _RESULTS = ("unchanged", "met", "excepted", "applied", "warned", "audit", "guarded", "denied")
 _COUNTED = ("excepted", "audit", "guarded", "denied")
@@ -144,6 +145,8 @@ def _field(about: Rule | Finding, part: str, cluster_spec: Path) -> str:
 
 
 def _cluster_spec(target: Target) -> Path:
+    if target.parent and not target.kind.has_groups:
+        return parents.JOB_TEMPLATE
     return (target.parent and target.parent.cluster_spec) or ("spec",)
 
 
