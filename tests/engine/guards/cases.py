@@ -259,6 +259,7 @@ API_SERVER = [
     ("reached from outside", head_service("externalTrafficPolicy: Local"), cluster(), cluster(head=group(None, "serviceType: NodePort"))),
     ("a nodePort", head_service("ports: [{name: a, port: 80, nodePort: 30000}]"), cluster(), cluster(head=group(None, "serviceType: NodePort"))),
     ("headless", head_service("clusterIP: None"), cluster(head=group(None, "serviceType: NodePort")), cluster()),
+    ("dual-stack", head_service("ipFamilies: [IPv4, IPv6]"), cluster(), head_service("ipFamilies: [IPv4]")),
     ("must start with", head_service("clusterIPs: [None]"), cluster(), head_service("clusterIPs: [None], clusterIP: None")),
 ]  # fmt: skip
 

@@ -15,15 +15,15 @@ _ROOT = "the kubelet does not start a container that has runAsNonRoot and runs a
 # fmt: off
 def any_pod(site: PodFields) -> Iterator[Guard]:
     yield Guard(_ROOT, (given(site.spec()), site.spec(*_NON_ROOT), site.spec(*_USER), *site.in_any_container(*_NON_ROOT), *site.in_any_container(*_USER), site.built),
-                lambda *values: _forbids_its_own_user(values[-1]()))
+                lambda *values: _forbids_its_own_user(values[-1]()), when=(site.spec(*_USER), *site.in_any_container(*_USER)))
     yield Guard("the container has imagePullPolicy: Never, so another image would not be on the node",
                 (given(site.spec()), *site.in_any_container("image"), authored(site.spec())),
-                lambda pod, *rest: _replaces_local_image(pod, rest[-1]))
+                lambda pod, *rest: _replaces_local_image(pod, rest[-1]), when=(*site.in_any_container("imagePullPolicy"),))
 
 
 def autoscalers() -> Iterator[Guard]:
-    yield Guard(_ROOT, (AUTOSCALING, autoscaler(*_NON_ROOT), autoscaler(*_USER), given(autoscaler("securityContext")), built(head_pod())),
-                lambda on, *rest: on and rest[-2] and _forbids_its_own_user(rest[-1]()), when=(autoscaler("securityContext"),))
+    yield Guard(_ROOT, (AUTOSCALING, autoscaler(*_NON_ROOT), autoscaler(*_USER), built(head_pod())),
+                lambda on, *rest: on and _forbids_its_own_user(rest[-1]()), when=(autoscaler(*_USER), head_pod(*_USER)))
 # fmt: on
 
 

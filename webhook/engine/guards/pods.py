@@ -104,7 +104,7 @@ def _ports(site: PodFields) -> Iterator[Guard]:
     yield Guard("with hostNetwork, hostPort must equal containerPort",
                 (on_host, ports, pod), lambda on, _, spec: on and any(map(_is_remapped, _all_ports(spec.get("containers")))))
     yield Guard("two of the pod's ports would need the same port of the node; KubeRay opens 8080 for metrics",
-                (pod, on_host, ports, init_ports, site.built), lambda *values: _host_ports_clash(values[-1]()))
+                (pod, on_host, ports, init_ports, site.built), lambda *values: _host_ports_clash(values[-1]()), when=(ports, init_ports))
 
 
 def _all_ports(containers: list[Json] | None) -> list[Json]:
@@ -160,7 +160,7 @@ def _security(site: PodFields) -> Iterator[Guard]:
     host_process = ("securityContext", "windowsOptions", "hostProcess")
     yield Guard("hostProcess needs hostNetwork, and must be the same for the pod and all of its containers",
                 (given(spec()), spec(*host_process), *site.in_any_container(*host_process), spec("hostNetwork"), site.built),
-                lambda *values: _is_partly_host_process(values[-1]()))
+                lambda *values: _is_partly_host_process(values[-1]()), when=(spec(*host_process), *site.in_any_container(*host_process)))
     yield Guard("an AppArmor annotation must name one of the pod's containers, and agree with its appArmorProfile",
                 (site.metadata("annotations", SOME), WHICH, site.built),
                 lambda profile, key, pod: _is_stray_profile(key, profile, pod()), for_keys=lambda key: key.startswith(pods.APP_ARMOR))
@@ -173,7 +173,11 @@ def _escalation(container: Callable[..., Field]) -> Guard:
     security = at(container().where, *container("securityContext").path)
     return Guard("a privileged container must allow privilege escalation",
                  (security("allowPrivilegeEscalation"), security("privileged"), security("capabilities", "add")),
-                 lambda allowed, privileged, added: not allowed and (privileged or "CAP_SYS_ADMIN" in (added or ())))
+                 _escalates_anyway)
+
+
+def _escalates_anyway(allowed: bool | None, privileged: bool | None, added: list[str] | None) -> bool:
+    return allowed is False and bool(privileged or "CAP_SYS_ADMIN" in (added or ()))
 
 
 def _contexts(pod: Json) -> list[Json]:
@@ -225,10 +229,10 @@ def _lifecycle(site: PodFields) -> Iterator[Guard]:
                     (init(name), init("restartPolicy")), lambda _, policy: policy != "Always")
     yield Guard("a container that restarts to be resized rules out restartPolicy: Never",
                 (spec("restartPolicy"), *site.in_any_container("resizePolicy"), given(spec())),
-                lambda policy, *rest: policy == "Never" and _restarts_to_resize(rest[-1]))
+                lambda policy, *rest: policy == "Never" and _restarts_to_resize(rest[-1]), when=(*site.in_any_container("resizePolicy"),))
     yield Guard("a hook cannot sleep for longer than terminationGracePeriodSeconds",
                 (given(spec()), spec("terminationGracePeriodSeconds"), *site.in_any_container("lifecycle")),
-                lambda pod, seconds, *_: _longest_sleep(pod) > (30 if seconds is None else seconds))
+                lambda pod, seconds, *_: _longest_sleep(pod) > (30 if seconds is None else seconds), when=(*site.in_any_container("lifecycle"),))
 
 
 def _restarts(resize_policy: list[Json] | None) -> bool:
@@ -368,6 +372,7 @@ def _is_unsound(pod: Json, name: str) -> bool:
         or any(_is_above(amount, limits.get(key)) or (resources.is_exact(key) and _is_overcommitted(amount, limits.get(key)))
                for key, amount in (stated.get("requests") or EMPTY).items())
         or _has_only_pages(stated)
+        or _escalates_anyway(security.get("allowPrivilegeEscalation"), security.get("privileged"), paths.get(security, ("capabilities", "add")))
         or _is_partly_host_process(pod)
         or _is_unmasked_on_host(security.get("procMount"), pod.get("hostUsers"))
         or bool((system := paths.get(pod, ("os", "name"))) and _is_for_other_system(system, {"containers": [container]}))

@@ -32,6 +32,8 @@ def head_service() -> Iterator[Guard]:
                 lambda ports, own, other: (own or other) not in _OUTSIDE and any(each.get("nodePort") for each in ports))
     yield Guard("a Service of type NodePort or LoadBalancer cannot be headless",
                 (service("clusterIP"), *kind), lambda address, own, other: address == "None" and (own or other) in _OUTSIDE)
+    yield Guard("two ipFamilies need a dual-stack ipFamilyPolicy",
+                (service("ipFamilies"), service("ipFamilyPolicy")), lambda families, policy: len(families) > 1 and policy in (None, "SingleStack"))
     yield Guard("clusterIPs must start with the clusterIP",
                 (service("clusterIPs"), service("clusterIP")), lambda addresses, first: addresses and addresses[0] != first)
 # fmt: on
