@@ -46,6 +46,13 @@ class TestAManifestThatHoldsOurValue:
         result = stored(COSTED, applied(manifest, old, client_side=False), old)
         assert [each["labels"]["cost"] for each in result["spec"]["workerGroupSpecs"]] == ["x", "y"]
 
+    def test_a_field_that_v1alpha1_lacks_is_in_no_manifest_of_that_version(self):
+        using = engine("defaults: {groups: [{resources: {custom: '1'}}]}")
+        manifest = cluster(group(change="rayStartParams: {num-cpus: '1'}")) | {
+            "apiVersion": "ray.io/v1alpha1"
+        }
+        assert "resources" not in worker(admit(using, manifest, stored(using, cluster())).object)
+
     def test_it_is_found_inside_a_parent(self):
         queued = "labels: {kueue.x-k8s.io/queue-name: q}"
         old = stored(TIED, service(cluster(self.zoned("a")), queued))
@@ -104,3 +111,24 @@ def test_a_sidecar_that_was_moved_to_the_front_while_we_were_off_is_not_put_back
     old = stored(using, cluster())
     pod_spec(worker(old))["containers"].reverse()
     assert pod_spec(worker(stored(using, cluster(), old)))["containers"][0]["name"] == "ray"
+
+
+def test_skip_leaves_an_enforced_scheduler_all_of_its_keys():
+    using = engine("enforce: {scheduler: {name: yunikorn}}")
+    old = stored(using, cluster())
+    assert stored(using, changed(cluster(), SKIP), old)["spec"] == old["spec"]
+
+
+def test_a_restored_cluster_keeps_the_scheduler_that_overrode_its_authors():
+    manifest = cluster(group(pod="schedulerName: own"), head=group(None, pod="schedulerName: own"))
+    backup = stored(engine("enforce: {scheduler: {name: volcano}}"), manifest)
+    assert stored(engine(), manifest, stored(engine(), backup))["spec"] == backup["spec"]
+
+
+def test_a_restore_keeps_a_value_that_a_stronger_default_of_today_would_replace():
+    backup = stored(TIED, cluster(group(change="labels: {zone: a}")))
+    tie = {"rayLabel": "zone", "nodeLabel": "zone"}
+    today = engine(
+        *({"defaults": {"labelSelectors": [each]}} for each in (tie | {"values": {"a": "b"}}, tie))
+    )
+    assert stored(today, backup)["spec"] == backup["spec"]

@@ -142,7 +142,8 @@ class Engine:
             if old is None or not (request.through_older_version or version == api_versions.OLDER):
                 return self._admit_as(kind, request, previewing)
             whole = api_versions.with_newer_fields(document, old)
-            current = replace(request, object={**whole, "apiVersion": api_versions.CURRENT})
+            converted = {**whole, "apiVersion": api_versions.CURRENT}
+            current = replace(request, object=converted, through_older_version=True)
             outcome, passes = self._admit_as(kind, current, previewing)
             return replace(
                 outcome, operations=[*patches.between(document, whole), *outcome.operations]

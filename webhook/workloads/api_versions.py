@@ -7,7 +7,7 @@ shows us. Their absence is no edit, so they are carried over from the object as 
 from collections.abc import Collection
 
 from webhook.documents import paths
-from webhook.documents.paths import Json
+from webhook.documents.paths import Json, Path
 from webhook.workloads import parents
 
 CURRENT = "ray.io/v1"
@@ -62,6 +62,17 @@ def with_newer_fields(sent: Json, stored: Json) -> Json:
     if cluster is not None and old_cluster is not None:
         result = paths.put(result, where, _cluster(cluster, old_cluster))
     return result
+
+
+def is_newer(kind: str, path: Path, *, in_group: bool) -> bool:
+    """Whether only v1 has a field of an object, or of one of its groups."""
+    if in_group:
+        return path[0] not in _HEAD | _WORKER
+    if path[0] != "spec" or len(path) < 2:
+        return False
+    if path[1] == "autoscalerOptions" and len(path) > 2:
+        return path[2] not in _AUTOSCALER
+    return path[1] not in _PARENTS.get(kind, _CLUSTER)
 
 
 def _cluster(spec: Json, old: Json) -> Json:

@@ -12,9 +12,9 @@ from webhook import records
 from webhook.documents import equality, names, paths
 from webhook.documents.paths import Json, Path
 from webhook.engine import parts
-from webhook.engine.model import Part, Target
+from webhook.engine.model import OBJECT, Part, Target
 from webhook.policy import kuberay, validation
-from webhook.workloads import parents
+from webhook.workloads import api_versions, parents
 from webhook.workloads.kinds.raycluster import WORKER
 
 
@@ -22,6 +22,12 @@ def typed(
     target: Target, object_parts: Sequence[Part], fields: Iterable[tuple[Part, Path]]
 ) -> set[tuple[str, Path]]:
     """Return the part's key and the path for each of these fields whose value the author has typed."""
+    if target.request.through_older_version:
+        # Such a request has its newer fields only because we carried them over from the stored object.
+        kind = target.kind.name
+        fields = [
+            (p, at) for p, at in fields if not api_versions.is_newer(kind, at, in_group=p.key != OBJECT)
+        ]
     # Whatever was read back from the live object has that object's record too.
     if records.text_of(target.object, target.record_key) != records.text_of(target.old, target.record_key):
         return {(part.key, path) for part, path in fields}

@@ -128,10 +128,12 @@ def _is_stored_as(target: Target, part: Part, path: Path, value: Any, stored: An
 
 
 def _scheduler_named(memories: list[Memory | None], skipped: frozenset[str]) -> Remembered | None:
-    """Return the scheduler's name from a skipped policy, if any template of the request still has it."""
-    carried = (each for memory in memories if memory for each in memory.carried)
+    """Return the scheduler's name from a skipped policy, if any template has it or gets it back."""
+    staying = (
+        e for m in memories if m for e in (*m.carried, *(each for each in m.put_back if each.enforced))
+    )
     return next(
-        (e for e in carried if e.path == _SCHEDULER_NAME and e.role == "scheduler" and e.policy in skipped),
+        (e for e in staying if e.path == _SCHEDULER_NAME and e.role == "scheduler" and e.policy in skipped),
         None,
     )
 

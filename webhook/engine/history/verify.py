@@ -94,7 +94,8 @@ def _upheld(
             return claim.policy in result.stack.names
         if claim.role == "kueue" and paths.get(result.merged[0].value, kueue.QUEUE) is None:
             return (OBJECT, kueue.QUEUE) in left_out
-        return (part.key, path) in left_out and equality.same(left_out[part.key, path], value, path)
+        replaced = path in written and not written[path].enforced
+        return not replaced and equality.same(left_out.get((part.key, path)), value, path)
 
     upheld = {}
     for part, merged in pairs:

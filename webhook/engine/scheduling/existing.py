@@ -153,6 +153,8 @@ def _renamed(target: Target, part: Part, stored: str | None) -> str | None:
     name: str | None = paths.get(part.authored, NAME_IN_GROUP)
     if name is None or name == (stored or pods.DEFAULT_SCHEDULER):
         return None
+    if any(each.path == NAME_IN_GROUP and each.was == name for each in earlier_keys(part)):
+        return None
     if part.memory and name == paths.get(parts.as_stored(part, target.cache).authored, NAME_IN_GROUP):
         return None
     return name
