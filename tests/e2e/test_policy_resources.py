@@ -2,13 +2,14 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
 
 from testbed import api, processes, webhooks
 from tests.builders import policy, team_policy
-from tests.cluster.install import LAST_GOOD, REPORTS, Install
+from tests.cluster.install import LAST_GOOD, LEASE, REPORTS, Install
 from tests.e2e import objects
 from tests.server import harness
 
@@ -249,3 +250,36 @@ def test_replicas_that_start_beside_broken_policies_serve_the_last_good_ones(ins
         assert ["cap stays in force in its last good version" in each for each in reports] == [True, True]
     finally:
         harness.mount(install.policies, FILES)
+
+
+def test_with_no_last_good_version_a_broken_limit_halts_an_upgrade_and_else_denies(install, plane, team):
+    """It runs last, since it leaves one replica that serves a broken file."""
+    for replica in install.replicas:
+        replica.stop()
+    install.replicas.clear()
+    plane.api.delete(LAST_GOOD)
+    labels = yaml.safe_dump(policy(labelling("file"), name="labels"))
+    harness.mount(
+        install.policies, {"cap.yaml": FILES["cap.yaml"].replace("atMost", "atMots"), "more.yaml": labels}
+    )
+    earlier = {
+        "holderIdentity": "earlier_1",
+        "leaseDurationSeconds": 3600,
+        "renewTime": "2100-01-01T00:00:00.000000Z",
+    }
+    plane.api.patch(LEASE, {"spec": earlier})
+
+    with ThreadPoolExecutor(1) as pool:
+        count = len(install.started)
+        starting = pool.submit(install.add_replicas, 1)
+        replica = processes.wait_for(lambda: install.started[count:], "the replica")[0]
+        replica.wait_until(
+            lambda: "as long as earlier serves" in webhooks.get(replica.metrics_port, "/readyz")[1]
+        )
+        plane.api.delete(LEASE)
+        starting.result()
+
+    with pytest.raises(api.Refused, match=r"policy cap: .* no last good version: .*cap.yaml:\d+"):
+        admitted(plane, team.namespace)
+    assert outcome(plane, plane.namespace()) == ("file", 100)
+    assert install.events(webhooks.NAMESPACE, "PolicyFailsClosed")
