@@ -160,6 +160,15 @@ def path_of(steps: Steps) -> Path:
     return tuple(tuple(step.items()) if isinstance(step, dict) else step for step in steps)
 
 
+def absolute_path(part: str, path: Path, spec: Path) -> Path:
+    """Turn a path within a part into one from the top of an object, whose cluster's spec is at `spec`."""
+    if part == "head":
+        return (*spec, "headGroupSpec", *path)
+    if part.startswith("worker:"):
+        return (*spec, "workerGroupSpecs", (("groupName", part.removeprefix("worker:")),), *path)
+    return (*spec, *path[1:]) if path[:1] == ("spec",) else path
+
+
 def steps_of(path: Path) -> Steps:
     return [step if isinstance(step, str) else dict(step) if isinstance(step, tuple) else 0 for step in path]
 

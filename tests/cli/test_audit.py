@@ -130,3 +130,85 @@ def test_a_live_cluster_and_kubectls_output_give_the_same_findings(
     expected = early | {"outside": "opted-out", "patched": "current", "early-0": "current"}
     assert states(run("audit -p p -o json -", dump)) == states(run(f"{live} -A")) == expected
     control_plane.api.delete(f"/apis/ray.io/v1/namespaces/{inside}/rayclusters")
+
+
+CAP = "require: {totals: {nvidia.com/gpu: 2}}"
+EXCEPTION = """
+apiVersion: raypolicy.io/v1
+kind: RayPolicyException
+metadata: {name: %s}
+spec: {policies: [pool], match: {namespaces: [%s]}, reason: Launch, expiresAt: "%s"}
+"""
+
+
+@pytest.mark.parametrize(
+    ("spec", "state", "category", "status"),
+    [
+        (CAP, "violating", "violating", 1),
+        ("mode: Audit, " + CAP, "current", "audit", 0),
+        (CAP.replace("require", "warn"), "current", "warning", 0),
+    ],
+)
+@pytest.mark.parametrize("owned", [False, True])
+def test_a_broken_requirement_is_named_with_its_policy(
+    run, policy, cluster, spec, state, category, status, owned
+):
+    policy("pool", spec)
+    owner = {"apiVersion": "ray.io/v1", "kind": "RayJob", "name": "batch", "uid": "1", "controller": True}
+    cluster["metadata"]["ownerReferences"] = [owner] * owned
+    result = run("audit -p p -o json -", cluster)
+    (finding,) = json.loads(result.stdout)["clusters"]
+    (verdict,) = finding["verdicts"]
+    assert (result.exit_code, finding["state"], verdict["category"], verdict["policy"]) == (
+        status,
+        state,
+        category,
+        "pool",
+    )
+    assert "nvidia.com/gpu can reach 4" in verdict["message"]
+    assert "train" in run("audit -p p -", cluster).stdout
+
+
+def test_exceptions_are_listed_in_use_unused_expiring_and_expired(run, policy, write, cluster):
+    def audited(flags=""):
+        report = json.loads(run(f"audit -p p -o json {flags} -", cluster).stdout)
+        uses = {each["name"]: (each["state"], each["objects"]) for each in report["exceptions"]}
+        return report["clusters"][0]["state"], uses
+
+    policy("pool", CAP)
+    write("p/other.yaml", EXCEPTION % ("other", "speech", "2031-01-01"))
+    write("p/launch.yaml", EXCEPTION % ("launch", "default", "2030-03-01"))
+    for now, state, use in (
+        ("2030-01-01", "current", ("in-use", 1)),
+        ("2030-02-25", "current", ("expiring", 1)),
+        ("2030-03-02", "violating", ("expired", 0)),
+    ):
+        assert audited(f"--now {now}") == (state, {"launch": use, "other": ("unused", 0)})
+    assert audited("-n default")[1].keys() == {"launch"}
+
+
+def test_pods_in_files_are_audited_with_their_cluster_or_by_themselves(run, policy, cluster):
+    def pod(name, owner_uid=None, phase="Running"):
+        owner = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": "train", "controller": True}
+        metadata = {"name": name, "labels": {"ray.io/group": "cpu"}}
+        metadata["ownerReferences"] = [owner | {"uid": owner_uid}] if owner_uid else []
+        spec = {"containers": [{"name": "ray", "image": "ray:latest"}]}
+        return {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": metadata,
+            "spec": spec,
+            "status": {"phase": phase},
+        }
+
+    stored = json.loads(run("apply -p p -o json -", cluster).stdout)
+    stored["metadata"]["uid"] = "1"
+    policy("tags", "match: {kind: Pod}, require: {images: {notTags: [latest]}}")
+    items = [stored, pod("node", "1"), pod("plain"), pod("pretender", "2"), pod("done", phase="Succeeded")]
+    result = run("audit -p p -", {"apiVersion": "v1", "kind": "List", "items": items})
+    assert [line.split()[1:] for line in result.stdout.splitlines()[1:4]] == [
+        ["train", "lagging", "0", "1", "behind", "pool"],
+        ["pod/plain", "violating", "0", "-", "tags"],
+        ["pod/pretender", "violating", "0", "-", "tags"],
+    ]
+    assert result.stdout.endswith("1 cluster: 1 lagging\n2 plain pods: 2 violating\n")

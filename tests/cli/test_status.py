@@ -161,7 +161,7 @@ def test_a_webhook_that_fails_open_or_is_passed_over_fails_the_dry_run(run, cont
         )
 
     assert admission() == ("failed", f"a dry run in {namespace} went through without policy")
-    spec = "{enforce: {spec: {authOptions: {mode: token}}}}"
+    spec = "{require: {labels: [team]}}"
     serve(f"{{apiVersion: raypolicy.io/v1, kind: RayPolicy, metadata: {{name: token}}, spec: {spec}}}")
     assert admission() == ("ok", f"a dry run in {namespace} was answered, and policy denied it")
     assert control_plane.api.get(f"/apis/ray.io/v1/namespaces/{namespace}/rayclusters")["items"] == []

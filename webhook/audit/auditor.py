@@ -1,18 +1,20 @@
 """Judges a stored object by asking the engine what today's policy would make of it."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 
-from webhook import records
-from webhook.audit import changes, fields, pod_lag, recorded
-from webhook.audit.findings import Finding, Result, State
+from msgspec.structs import replace
+
+from webhook.audit import changes, pod_lag, recorded
+from webhook.audit.findings import Category, Finding, Result, State
 from webhook.audit.pod_lag import Lag
 from webhook.audit.recorded import RecordedValue
 from webhook.documents import patches, paths
 from webhook.documents.paths import Json
-from webhook.engine import Engine, Outcome, Request
+from webhook.engine import Engine, Outcome, Request, messages, model
 from webhook.workloads import clusters, pods
 from webhook.workloads.namespaces import Namespace
+
+_CATEGORIES: dict[str, Category] = {"denied": "violating", "audit": "audit", "warned": "warning"}
 
 
 def is_active(stored: Json) -> bool:
@@ -42,84 +44,90 @@ def examine(
 
     Objects need their `kind` and `apiVersion`. Whether the namespace has opted in is the caller's concern.
     """
-    # Who made a stored object is not known, so its owner is believed.
-    if stored["kind"] == "RayCluster":
-        asked = paths.put(stored, paths.annotation(records.REFRESH), "audit")
-        outcome = engine.trace(Request(asked, namespace, stored, by_operator=True))
-    else:
-        asked, outcome = stored, engine.trace(Request(stored, namespace, by_operator=True))
-    after = stored if outcome.denial else patches.apply(asked, outcome.patch)
+    # Who made a stored object is not known. A pod that names an owner, yet came without it, is not believed.
+    believed = stored["kind"] != "Pod" or pods.is_helper(stored["metadata"])
+    return _examine(engine, Request(stored, namespace, now=now, by_operator=believed, refresh=True), nodes)
+
+
+def _examine(engine: Engine, request: Request, nodes: Sequence[Json]) -> Finding:
+    stored = request.object
+    refreshed = engine.trace(replace(request, old=stored))
+    # With no stored object to compare it to, the object is held to every requirement.
+    judged = engine.validate(request)
+    after = patches.apply(stored, refreshed.patch)
     differences = changes.between(stored, after)
-    verdicts = tuple(_verdicts(outcome))
-    lags = tuple(_lags(engine, stored, after, outcome, namespace, now, nodes)) if nodes else ()
+    lifted = {each.policy: each for each in (*refreshed.exceptions, *judged.exceptions)}.values()
+    verdicts = [
+        *_denials_and_audits(refreshed),
+        *(Result(_CATEGORIES[each.action], each.policy, each.reason) for each in judged.violations),
+        *(Result("excepted", each.policy, f"exception {each.title}: {each.reason}") for each in lifted),
+    ]
+    exceptions = {each.title for each in lifted}
+
+    lags = list(pod_lag.find(stored, _settled_values(stored, after, refreshed), nodes)) if nodes else []
+    if nodes and any(policy.kind == "Pod" for policy in engine.policy_set.policies):
+        of_pods = [_examine(engine, replace(request, object=pod), ()) for pod in nodes]
+        lags += _under_pod_policies(of_pods)
+        verdicts += (verdict for each in of_pods for verdict in each.verdicts)
+        exceptions.update(name for each in of_pods for name in each.exceptions)
+
+    denial = refreshed.denial or (None if judged.violations else judged.denial)
     state: State = "lagging" if lags else "current"
     if (
-        outcome.denial
+        denial
         or any(each.enforced for each in differences)
         or any(each.category == "violating" for each in verdicts)
     ):
         state = "violating"
     elif differences:
         state = "stale" if recorded.has_record(stored) else "unpatched"
+    # Overrides are among the changes, and denials and Audit mode among the verdicts.
+    others = [each for each in refreshed.findings if each.action in ("guarded", "warned", "advice")]
     return Finding(
         kind=stored["kind"],
-        namespace=namespace.name,
+        namespace=request.namespace.name,
         name=stored["metadata"].get("name") or "",
         state=state,
-        policies=tuple(outcome.policies),
+        policies=tuple(dict.fromkeys((*refreshed.policies, *judged.policies))),
         changes=differences,
         pods=changes.pod_effect(stored, after, differences),
-        lags=lags,
-        denial=outcome.denial,
-        warnings=tuple(outcome.warnings) if stored["kind"] == "RayCluster" else (),
-        verdicts=verdicts,
-        exceptions=(),
+        lags=tuple(lags),
+        denial=denial,
+        warnings=tuple(messages.warnings(others)) if stored["kind"] == "RayCluster" else (),
+        verdicts=tuple(dict.fromkeys(verdicts)),
+        exceptions=tuple(sorted(exceptions)),
     )
 
 
-def _verdicts(outcome: Outcome) -> Iterator[Result]:
-    for policy, standing in outcome.results:
-        if standing == "denied":
-            yield Result("violating", policy, outcome.denial or "")
-    for each in outcome.decisions:
-        if each.action == "audit":
-            yield Result("audit", each.policy, f"{each.field}: {each.reason or 'would be set'}")
+def _denials_and_audits(refreshed: Outcome) -> Iterator[Result]:
+    grouped: dict[tuple[Category, str], list[model.Finding]] = {}
+    for each in refreshed.findings:
+        if each.action in ("denied", "audit"):
+            grouped.setdefault((_CATEGORIES[each.action], each.policy), []).append(each)
+    for (category, policy), found in grouped.items():
+        for sentence in messages.sentences(found):
+            message = sentence.removeprefix(f"policy {policy}: ").removeprefix("in Audit mode, ")
+            yield Result(category, policy, message)
 
 
-def _lags(
-    engine: Engine,
-    cluster: Json,
-    after: Json,
-    outcome: Outcome,
-    namespace: Namespace,
-    now: float,
-    nodes: Sequence[Json],
-) -> Iterator[Lag]:
-    values = {each.path: each for each in (*_met_by_author(cluster, outcome), *recorded.values(cluster))}
-    # A value that a refresh would change is reported as that, and new pods would not put it right.
-    settled = [each for each in values.values() if paths.get(after, each.path) == each.value]
-    yield from pod_lag.find(cluster, settled, nodes)
-    if any(policy.kind == "Pod" for policy in engine.policy_set.policies):
-        behind: dict[tuple[str, str, bool], list[str]] = {}
-        for pod in nodes:
-            finding = examine(engine, pod, namespace, now)
-            for change in finding.changes:
-                policy = change.policy or change.previous_policy or ""
-                behind.setdefault((change.field, policy, change.enforced), []).append(finding.name)
-        yield from (Lag(*key, tuple(sorted(names))) for key, names in behind.items())
+def _settled_values(cluster: Json, after: Json, refreshed: Outcome) -> list[RecordedValue]:
+    """Return the values that a cluster's pods should have: policy's, and the author's that meet an `enforce`.
+
+    Those that a refresh would change are left out, since new pods would not put them right.
+    """
+    met = (
+        RecordedValue(each.path, each.value, each.policy, True, None, "")
+        for each in refreshed.decisions
+        if each.action == "kept" and each.enforced
+    )
+    values = {each.path: each for each in (*met, *recorded.values(cluster))}
+    return [each for each in values.values() if paths.get(after, each.path) == each.value]
 
 
-def _met_by_author(cluster: Json, outcome: Outcome) -> Iterator[RecordedValue]:
-    """Yield the author's values that satisfy an `enforce`, which no record names."""
-    for each in outcome.decisions:
-        if each.action == "kept" and each.enforced:
-            with contextlib.suppress(fields.FieldError):
-                path, value = fields.lookup(cluster, each.field)
-                if path[1:2] == ("workerGroupSpecs",):
-                    path = (
-                        "spec",
-                        *recorded.group_path(paths.get(cluster, (*path[:3], "groupName"))),
-                        *path[3:],
-                    )
-                if value is not None:
-                    yield RecordedValue(path, value, each.policy, True, None, "")
+def _under_pod_policies(of_pods: Sequence[Finding]) -> Iterator[Lag]:
+    behind: dict[tuple[str, str, bool], list[str]] = {}
+    for finding in of_pods:
+        for change in finding.changes:
+            policy = change.policy or change.previous_policy or ""
+            behind.setdefault((change.field, policy, change.enforced), []).append(finding.name)
+    return (Lag(*key, tuple(sorted(names))) for key, names in behind.items())

@@ -39,9 +39,9 @@ class Finding:
     pods: PodEffect
     lags: tuple[Lag, ...]
     denial: str | None
-    """Why a refresh would be denied."""
+    """Why a refresh would be denied, or the object cannot be judged."""
     warnings: tuple[str, ...]
-    """What a refresh would warn of."""
+    """What else a refresh would warn of, such as a value that it has to leave out."""
     verdicts: tuple[Result, ...]
     """Denials, broken requirements, what Audit mode would do, and the policies that an exception lifts."""
     exceptions: tuple[str, ...]

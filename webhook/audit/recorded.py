@@ -56,11 +56,6 @@ def split_group(path: Path) -> tuple[str | None, Path]:
     return None, path
 
 
-def group_path(name: str) -> Path:
-    """Return the path of a worker group within a cluster's spec."""
-    return ("workerGroupSpecs", (("groupName", name),))
-
-
 def _values(stored: Json, key: str, spec: Path) -> Iterator[RecordedValue]:
     record = records.read(stored, key)
     for each in record.sets if record else ():
@@ -70,19 +65,11 @@ def _values(stored: Json, key: str, spec: Path) -> Iterator[RecordedValue]:
             continue
         for scope in each.parts:
             for entry in entries:
-                path = _absolute(scope, records.path_of(entry.path), spec)
+                path = records.absolute_path(scope, records.path_of(entry.path), spec)
                 value = _get(stored, path)
                 # An entry has no value where its template gives the same one in every request.
                 if value is not None and (entry.value is None or equality.same(value, entry.value, path)):
                     yield RecordedValue(path, value, entry.policy, entry.enforced, entry.was, entry.role)
-
-
-def _absolute(scope: str, path: Path, spec: Path) -> Path:
-    if scope == "head":
-        return (*spec, "headGroupSpec", *path)
-    if scope.startswith("worker:"):
-        return (*spec, *group_path(scope.removeprefix("worker:")), *path)
-    return (*spec, *path[1:]) if path[:1] == ("spec",) else path
 
 
 def _get(stored: Json, path: Path) -> Any:

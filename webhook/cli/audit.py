@@ -1,18 +1,16 @@
 """`raypolicy audit`: the workloads that lag behind policy, and what a refresh would do to them."""
 
 import sys
-import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from webhook.audit.findings import BEHIND, Finding
+from webhook.audit.findings import BEHIND
 from webhook.cli import findings, options, terminal
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document
-from webhook.engine import Engine
 from webhook.policy.crd_fields import Crds
 from webhook.tools import inputs, offline
 from webhook.tools.audits import Audit
@@ -29,6 +27,7 @@ if TYPE_CHECKING:
 @options.files
 @options.operator_scheduler
 @options.assume_apply
+@options.now
 @click.option(
     "--fail-on",
     type=click.Choice((*BEHIND, "never")),
@@ -50,6 +49,7 @@ def audit(
     namespaces: str | None,
     operator_scheduler: str | None,
     assume_apply: bool,
+    now: float,
     fail_on: str,
     output: str,
     access: options.Access,
@@ -72,50 +72,51 @@ def audit(
         raise click.UsageError("--namespaces is for use with files")
     options.read_once(*places, namespaces)
     given = options.given_policies(policies, crds, live=live, namespace=namespace)
-    now = time.time()
     if places and given:
         documents = options.manifests(places, recursive=recursive)
         engine = given.offline_engine(operator_scheduler, assume_apply=assume_apply)
-        found = _in_files(
-            documents, inputs.facts_in(namespaces), None if all_namespaces else namespace, Audit(engine, now)
-        )
+        result = Audit(engine, now)
+        _add_files(result, documents, inputs.facts_in(namespaces), None if all_namespaces else namespace)
     else:
         from webhook.cli import sessions
 
-        async def work(session: sessions.Session) -> tuple[Engine, list[Finding]]:
+        async def work(session: sessions.Session) -> Audit:
             scope = None if all_namespaces else session.namespace
-            made = await session.engine(given, operator_scheduler, scope, assume_apply=assume_apply)
-            return made, await _in_cluster(session, scope, made, now)
+            made = Audit(
+                await session.engine(given, operator_scheduler, scope, assume_apply=assume_apply), now
+            )
+            await _add_live_objects(made, session, scope)
+            return made
 
-        engine, found = sessions.run(work, access, namespace)
+        result = sessions.run(work, access, namespace)
+    found = result.findings()
+    exceptions = result.exceptions(everywhere=all_namespaces or bool(places and not namespace))
     if output == "json":
-        terminal.print_json(findings.as_json(found))
+        terminal.print_json(findings.as_json(found, exceptions))
     else:
         findings.print_tables(found, wide=output == "wide")
+        findings.print_exceptions(exceptions)
         findings.print_totals(found)
-    options.warn_of_audit_mode(engine.policy_set)
+    options.warn_of_audit_mode(result.engine.policy_set)
     failing = () if fail_on == "never" else BEHIND[: BEHIND.index(fail_on) + 1]
     sys.exit(any(each.state in failing for each in found))
 
 
-async def _in_cluster(session: "Session", scope: str | None, engine: Engine, now: float) -> list[Finding]:
+async def _add_live_objects(audit: Audit, session: "Session", scope: str | None) -> None:
     from webhook.tools import fleet
 
-    audit, progress = Audit(engine, now), terminal.Progress("object")
-    plain_pods = any(policy.kind == "Pod" for policy in engine.policy_set.policies)
+    progress = terminal.Progress("object")
+    plain_pods = any(policy.kind == "Pod" for policy in audit.engine.policy_set.policies)
     async for stored, namespace in fleet.workloads(
         session.connection, scope, terminal.warn, plain_pods=plain_pods
     ):
         audit.add(stored, namespace, opted_in=namespace.opted_in)
         progress.step()
-    if not (found := audit.findings()) and scope:
+    if scope and not audit.findings():
         terminal.warn(f"no RayClusters in namespace {scope}; -A looks in all")
-    return found
 
 
-def _in_files(
-    documents: Iterable[Document], given: list[Json], scope: str | None, audit: Audit
-) -> list[Finding]:
+def _add_files(audit: Audit, documents: Iterable[Document], given: list[Json], scope: str | None) -> None:
     stored, facts, opted_out, progress = [], [], set(), terminal.Progress("object")
     for document in documents:
         if is_fact(document.value):
@@ -141,4 +142,3 @@ def _in_files(
     for name, manifest in sorted(stored, key=lambda each: each[1]["kind"] != "Pod"):
         audit.add(manifest, known[name], opted_in=name not in opted_out)
         progress.step()
-    return audit.findings()

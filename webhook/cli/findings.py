@@ -7,6 +7,7 @@ from dataclasses import asdict
 import click
 
 from webhook.audit.changes import Change
+from webhook.audit.exceptions import ExceptionUse
 from webhook.audit.findings import CATEGORIES, STATES, Finding
 from webhook.cli import terminal
 
@@ -18,19 +19,22 @@ _COLOURS = {
     "stale": "yellow",
     "lagging": "yellow",
     "current": "green",
+    "expired": "red",
+    "expiring": "yellow",
 }
 _NOTED = {"audit": " (Audit)", "warning": " (warn)", "excepted": " (excepted)"}
-_LABELS = {"violating": "Violation", "audit": "Audit", "warning": "Warning", "excepted": "Excepted"}
+_LABELS = {"violating": "Violation: ", "audit": "Audit: ", "warning": "Warning: ", "excepted": "Excepted: "}
 # With more rows than this, a table by policy follows.
 _FEW = 10
 _NAMED = 3
 
 
-def as_json(findings: Sequence[Finding]) -> dict[str, object]:
+def as_json(findings: Sequence[Finding], exceptions: Sequence[ExceptionUse]) -> dict[str, object]:
     counts = Counter(each.state for each in findings)
     return {
         "clusters": [asdict(each) for each in findings if each.kind == "RayCluster"],
         "others": [asdict(each) for each in findings if each.kind != "RayCluster"],
+        "exceptions": list(map(asdict, exceptions)),
         "summary": {state: counts[state] for state in STATES},
     }
 
@@ -47,6 +51,25 @@ def print_tables(findings: Sequence[Finding], *, wide: bool) -> None:
         _print_by_policy([each for each in listed if each.state != "opted-out"])
     if not wide and (warned := sum(bool(each.warnings) for each in listed if each.changes)):
         click.echo(f"A refresh would warn on {terminal.count(warned, 'cluster')}; -o wide says why.")
+
+
+def print_exceptions(exceptions: Sequence[ExceptionUse]) -> None:
+    if exceptions:
+        rows = (
+            (
+                each.name,
+                each.state,
+                each.expires_at or "",
+                each.objects,
+                terminal.listed(each.policies),
+                each.reason,
+            )
+            for each in exceptions
+        )
+        terminal.print_table(
+            ("EXCEPTION", "STATE", "EXPIRES", "OBJECTS", "POLICIES", "REASON"), rows, _COLOURS
+        )
+        click.echo()
 
 
 def print_totals(findings: Sequence[Finding]) -> None:
@@ -97,7 +120,9 @@ def _details(finding: Finding) -> Iterator[str]:
     for (policy, pods), fields in alike.items():
         yield f"Behind on {policy}: {_some(pods)}, in {_some(fields)}"
     for each in finding.verdicts:
-        yield f"{_LABELS[each.category]}: policy {each.policy}: {each.message}"
+        yield f"{_LABELS[each.category]}policy {each.policy}: {each.message}"
+    if finding.denial and not any(each.category == "violating" for each in finding.verdicts):
+        yield f"Denied: {finding.denial}"
     yield from (f"Warning: {warning}" for warning in finding.warnings)
 
 

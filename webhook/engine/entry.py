@@ -158,9 +158,10 @@ class Engine:
             return self._unevaluated(kind, request, reason), []
 
     def _admit_as(self, kind: Kind, request: Request, previewing: bool) -> tuple[Outcome, list[Pass]]:
-        if request.old is not None and self._is_exempt_update(kind, request, request.old):
+        old = None if request.refresh else request.old
+        if old is not None and self._is_exempt_update(kind, request, old):
             return _UNTOUCHED, []
-        if request.old is not None and kind.is_pod:
+        if old is not None and kind.is_pod:
             return self._pod_update(kind, request), []
         if self._reads_user and (stamped := self._with_creator(kind, request)) is not request.object:
             outcome, passes = self._admit_as(kind, replace(request, object=stamped), previewing)

@@ -80,7 +80,8 @@ def _cron_job(
         advice.append(messages.advice(messages.CRON_PREVIEW))
     elif not previewing:
         passes = [replace(each, applied=set()) for each in passes]
-    if denial and target.old is not None and trial(target.old)[1].denial == denial:
+    old = None if target.request.refresh else target.old
+    if denial and old is not None and trial(old)[1].denial == denial:
         advice.append(messages.advice(messages.JOBS_DENIED, denial=denial))
         denial, passes = None, list(map(_without_denials, passes))
     operations = patches.between(target.object, cron_job)
@@ -128,7 +129,7 @@ def _cluster(outer: Target, cluster: Json, run: Callable[[Target], Pass], previe
     if previewing:
         done = run(replace(new, named=True))
     advice = []
-    if old is not None and (denial := messages.denial(done.findings)):
+    if old is not None and not outer.request.refresh and (denial := messages.denial(done.findings)):
         # Its cluster may be running, under the policy of its day.
         advice.append(messages.advice(messages.NEW_CLUSTER_DENIED, denial=denial))
         done = _without_denials(done)

@@ -65,3 +65,5 @@ class Request(msgspec.Struct, frozen=True):
     """Whether the user has KubeRay's rights, so that an owner reference can be believed."""
     now: float = math.inf
     """Seconds since the epoch. If it is not given, every exception that can expire has."""
+    refresh: bool = False
+    """Asks what today's policy makes of a stored object of any kind. Only an audit sets this."""

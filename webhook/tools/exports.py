@@ -9,7 +9,7 @@ from webhook.documents import paths
 from webhook.documents.names import LAST_APPLIED
 from webhook.documents.paths import Json, Path
 from webhook.schedulers import registry
-from webhook.workloads import clusters, parents
+from webhook.workloads import parents
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ def _as_manifest(stored: Json) -> Json:
     if stored["kind"] != "RayCluster":
         return manifest
     # `replicas` stays, since applying a group without it would scale that group down.
-    for name, group in list(clusters.groups(stored["spec"]))[1:]:
+    for index, group in enumerate(stored["spec"].get("workerGroupSpecs") or ()):
         if "scaleStrategy" in group:
-            manifest = paths.remove(manifest, ("spec", *recorded.group_path(name), "scaleStrategy"))
+            manifest = paths.remove(manifest, ("spec", "workerGroupSpecs", index, "scaleStrategy"))
     return manifest
 
 

@@ -85,7 +85,7 @@ def read(target: Target, sent: list[Part]) -> Past:
     stored = {part.key: part for part in parts.split(target.kind, target.old)}
     record, sets = _checked(records.parse(stored_text), stored, target)
     refreshing, token = False, record.refresh if record else None
-    asked = target.kind.has_groups and records.REFRESH in annotations
+    asked = target.request.refresh or (target.kind.has_groups and records.REFRESH in annotations)
     if asked or (incoming and incoming.refresh):
         # When we are called again for the same update, the annotation is gone but the record remembers.
         metadata = target.old.get("metadata") or EMPTY

@@ -79,7 +79,7 @@ def _findings(
     for violation in _violations(policy.require, error, workload):
         if earlier.had(policy, violation):
             yield finding("warned", violation, policy.require, wording.NOT_WORSE)
-        elif _made_by_kuberay(request):
+        elif _made_by_kuberay(request) and not request.request.refresh:
             yield finding("warned", violation, policy.require, wording.MADE_BY_KUBERAY)
         else:
             yield finding("audit" if policy.audit else "denied", violation, policy.require)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from webhook.documents.paths import Json
+from webhook.documents.paths import Json, Path
 from webhook.engine.model import Finding
 
 
@@ -22,6 +22,8 @@ class Decision:
     previous: Any = None
     reason: str = ""
     enforced: bool = False
+    path: Path = ()
+    """Where the value is, from the top of the object. Empty where nothing was stored."""
 
 
 class Outcome(msgspec.Struct, frozen=True):

@@ -1,6 +1,7 @@
 """Gathers what the passes over an object found into its outcome."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -116,27 +117,26 @@ def decisions(passes: Sequence[Pass], findings: Sequence[Finding]) -> list[Decis
 
 
 def _decisions(part: Part, merged: Merged, cluster_spec: Path) -> Iterator[Decision]:
-    for write in merged.writes:
-        rule = write.rule
-        about = (
-            _field(rule, part.key, cluster_spec),
-            rule.policy,
-            rule.source,
-            paths.get(merged.value, rule.path),
+    def decision(action: Any, rule: Rule, previous: Any = None, reason: str = "") -> Decision:
+        about = (_field(rule, part.key, cluster_spec), rule.policy, rule.source)
+        path = records.absolute_path(part.key, rule.path, cluster_spec)
+        return Decision(
+            action, *about, paths.get(merged.value, rule.path), previous, reason, rule.enforced, path
         )
-        if isinstance(rule, Remembered):
-            yield Decision("restored", *about, write.was, enforced=rule.enforced)
-        else:
-            yield Decision(
-                "set" if write.was is None else "overridden", *about, write.was, enforced=rule.enforced
-            )
+
+    for write in merged.writes:
+        action = "set" if write.was is None else "overridden"
+        yield decision("restored" if isinstance(write.rule, Remembered) else action, write.rule, write.was)
     written = {write.rule.path for write in merged.writes}
     for rule in {each.path: each for plan in merged.plans for each in plan.rules}.values():
-        value = paths.get(merged.value, rule.path)
-        if value is not None and rule.path not in written and rule.role != "seed":
-            reason = messages.AUTHOR_MEETS_IT if rule.enforced else messages.AUTHOR_SET_IT
-            field = _field(rule, part.key, cluster_spec)
-            yield Decision("kept", field, rule.policy, rule.source, value, None, reason, rule.enforced)
+        if (
+            paths.get(merged.value, rule.path) is not None
+            and rule.path not in written
+            and rule.role != "seed"
+        ):
+            yield decision(
+                "kept", rule, None, messages.AUTHOR_MEETS_IT if rule.enforced else messages.AUTHOR_SET_IT
+            )
 
 
 def _field(about: Rule | Finding, part: str, cluster_spec: Path) -> str:
