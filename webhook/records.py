@@ -30,6 +30,9 @@ _DEFLATED = "deflate:"
 Steps = list[str | Literal[0] | dict[str, str | int]]
 
 
+_NO_ITEMS = msgspec.Raw()
+
+
 class BadRecord(Exception):
     """A record that no release of raypolicy wrote."""
 
@@ -51,6 +54,9 @@ class Entry(msgspec.Struct, omit_defaults=True):
     released: bool = False
     formula: Any = None
     """Stands in for a `template` that release 0.1.0 could not read. `entries` gives it as the template."""
+    absent: bool = False
+    list_edit: str = msgspec.field(name="listEdit", default="")
+    items: msgspec.Raw = _NO_ITEMS
 
 
 class Set(msgspec.Struct, gc=False):
@@ -154,6 +160,21 @@ def amended(text: str, **changes: Any) -> str:
     if "template" in changes:
         members.pop("formula", None)
     return _encode({key: value for key, value in members.items() if value is not None}).decode()
+
+
+def entry_of(data: msgspec.Raw) -> Entry:
+    return entries(b"[" + bytes(data) + b"]")[0][0]
+
+
+def items_entry(text: str) -> str:
+    """Return the entry for only a policy's items, given the one for the list that they are in."""
+    items = _entry(text).items
+    return bytes(items).decode() if items else text
+
+
+def value_of(text: str) -> Any:
+    """Return an entry's value, or None if it has only a template for it."""
+    return _entry(text).value
 
 
 def path_of(steps: Steps) -> Path:

@@ -42,6 +42,20 @@ GROUP_PARTS = [
     "rayContainer: {volumeMounts: [{name: v%d, mountPath: /data}]}",
     "rayContainer: {resources: {limits: {ephemeral-storage: %dGi}}}",
     "rayContainer: {resources: {requests: {ephemeral-storage: %dGi}}}",
+    "rayContainer: {envFrom: [{secretRef: {name: s%d}}, {configMapRef: {name: '${name}'}}]}",
+    "rayContainer: {ports: [{name: agent, containerPort: 700%d}]}",
+    "template: {spec: {containers: [{name: '*', securityContext: {capabilities: {drop: [C%d]}}}]}}",
+    "template: {spec: {securityContext: {supplementalGroups: [%d]}}}",
+    "template: {spec: {dnsConfig: {options: [{name: ndots, value: '%d'}]}}}",
+    "template: {spec: {tolerations: [{key: t1, value: v%d}]}}",
+    "template: {spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "
+    "{nodeSelectorTerms: [{matchExpressions: [{key: k8s/zone, operator: In, values: [z%d]}]}]}}}}}",
+]
+REMOVALS = [
+    "template: {spec: {nodeSelector: {pool: {absent: true}}, tolerations: [{key: t%d, absent: true}]}}",
+    "template: {spec: {securityContext: {supplementalGroups: [{value: %d, absent: true}]}}}",
+    "template: {spec: {volumes: [{name: v%d, absent: true}]}}",
+    "rayContainer: {env: [{name: A, absent: true}, {name: B, value: '%d'}]}",
 ]
 SELECTS = [
     "{}",
@@ -70,6 +84,7 @@ AUTHOR_PARTS = [
         for part in GROUP_PARTS
         if "containers" not in part and "$" not in part and "rayContainer" not in part
     ),
+    "template: {spec: {containers: {0: {envFrom: [{secretRef: {name: s%d}}]}}}}",
     "replicas: %d",
     "minReplicas: %d",
     "template: {spec: {containers: {0: {env: [{name: OWN}, {name: A, value: own%d}]}}}}",
@@ -84,10 +99,14 @@ def some(rng, parts, most):
     return whole
 
 
-def body(rng):
-    entries = [
-        some(rng, GROUP_PARTS, 3) | {"select": data(rng.choice(SELECTS))} for _ in range(rng.randint(0, 3))
-    ]
+def body(rng, parts=GROUP_PARTS):
+    entries = []
+    for _ in range(rng.randint(0, 3)):
+        entry, select = some(rng, parts, 3), data(rng.choice(SELECTS))
+        if entry and not (
+            select == {"role": "head"} and entry.keys() & {"maxReplicas", "idleTimeoutSeconds"}
+        ):
+            entries.append(entry | {"select": select})
     whole = {}
     for part in rng.sample(CLUSTER_PARTS, rng.randint(0, 4)):
         part = data(part % rng.randint(1, 4))
@@ -103,7 +122,10 @@ def defaults(rng):
 
 
 def enforcing(rng):
-    sections = [body(rng), {"imageMirrors": {"rayproject/": f"m{rng.randint(1, 2)}.io/rayproject/"}}]
+    sections = [
+        body(rng, GROUP_PARTS + REMOVALS),
+        {"imageMirrors": {"rayproject/": f"m{rng.randint(1, 2)}.io/rayproject/"}},
+    ]
     return [policy({"enforce": rng.choice(sections)}, "e")] if rng.random() < 0.6 else []
 
 
@@ -125,9 +147,12 @@ def manifest(rng):
 def contains(result, written):
     """Whether every value of the author's is still there, with lists in their order."""
     if isinstance(written, dict):
-        return all(key in result and contains(result[key], value) for key, value in written.items())
+        return isinstance(result, dict) and all(
+            key in result and contains(result[key], value) for key, value in written.items()
+        )
     if isinstance(written, list):
-        return len(result) >= len(written) and all(map(contains, result, written))
+        rest = iter(result)
+        return all(any(contains(item, own) for item in rest) for own in written)
     return result == written
 
 

@@ -69,8 +69,3 @@ def test_one_toleration_stands_for_another_exactly_when_it_matches_all_its_taint
     ]
     for have, wanted in itertools.product(every, repeat=2):
         assert pod_lists.tolerates(have, wanted) == (tolerated(wanted) <= tolerated(have)), (have, wanted)
-
-
-def test_a_map_key_is_not_taken_for_a_list():
-    assert pod_lists.rule_for(("metadata", "labels", "envFrom")) is None
-    assert pod_lists.rule_for(("spec", "containers", 0, "envFrom")) is not None

@@ -25,6 +25,10 @@ class TooLarge(Exception):
 
 def check(parts: list[Part], stack: Stack) -> None:
     check_pods([paths.get(part.authored, part.type.pod) for part in parts if part.type.pod], len(parts) - 2)
+    if stack.mirrors_images:
+        volumes = (containers.layout_of(part.authored, part.type).image_volumes for part in parts)
+        if sum(map(len, volumes)) > MOST_CONTAINERS:
+            raise TooLarge(messages.TOO_MANY_IMAGE_VOLUMES.format(most=MOST_CONTAINERS))
     if stack.needs_layout and len(parts) > MOST_LAYOUTS:
         layouts = {containers.layout_of(part.authored, part.type) for part in parts[1:]}
         if len(layouts) > MOST_LAYOUTS:

@@ -16,6 +16,7 @@ NO_SUCH_FIELD = "the installed {kind} CRD has no such field; upgrade KubeRay and
 LABELS_CONTRADICT = (
     "the group's label {ray_label}: {ray!r:.65} contradicts its node selector {node_label}: {node!r:.65}"
 )
+FIRST_CONTAINER = "it is the pod's first container, which a policy never removes"
 KEPT_BECAUSE = "kept, because {reason}"
 SCHEDULER_STAYS = f"it stays, since the pods use it; {records.REFRESH}=now takes it out"
 OPERATOR_SCHEDULES = "KubeRay's operator puts every cluster on {scheduler}"
@@ -37,6 +38,7 @@ TOO_MANY_GROUPS = "the cluster has more than {most} worker groups"
 TOO_MANY_CONTAINERS = "the object has more than {most} containers"
 CROWDED_POD = "a pod has more than {most} containers"
 TOO_MANY_LAYOUTS = "the groups name their containers in more than {most} different ways; use the same names"
+TOO_MANY_IMAGE_VOLUMES = "the object has more than {most} image volumes"
 RECORD_TOO_LONG = f"the record of what policy sets would be over {records.LONGEST} bytes"
 NOT_AUDITED = "the policies in Audit mode were not evaluated, because {reason}"
 CANNOT_ENFORCE = "policy cannot be enforced, because {reason}"

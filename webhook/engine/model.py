@@ -5,12 +5,12 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from webhook.documents import paths
+from webhook.documents import equality, paths
 from webhook.documents.paths import Json, Path
 from webhook.engine.cache import Cache
 from webhook.engine.request import Environment, Request
 from webhook.policy import cel, substitution
-from webhook.policy.model import Bound, Mirror, Override, Rank, Role, Setting
+from webhook.policy.model import Absent, Bound, ListEdit, Mirror, Override, Rank, Role, Setting
 from webhook.workloads.kinds.adapter import Kind, PartType
 
 OBJECT = "object"
@@ -57,6 +57,8 @@ class Remembered(msgspec.Struct, frozen=True, eq=False):
     restored: bool
     released: bool
     entry: str
+    list_edit: ListEdit = ""
+    """If set, `value` holds a policy's items, while `given` and `was` are whole lists."""
     source: ClassVar[str] = ""
     title: ClassVar[str] = ""
 
@@ -73,6 +75,12 @@ def is_binding(rule: Rule) -> bool:
 def strength(rule: Rule) -> tuple[bool, bool, Rank]:
     """Order rules: today's `enforce`, then remembered values, then today's defaults."""
     return is_binding(rule), isinstance(rule, Remembered), rule.rank
+
+
+def was_removed(value: Any, removal: Remembered) -> bool:
+    """Whether a field's value, or an item of a list, is one that an earlier `absent` took out."""
+    removed = [removal.was] if isinstance(removal.path[-1], str) else removal.was
+    return any(equality.same(value, each, removal.path) for each in removed)
 
 
 class Memory(msgspec.Struct, frozen=True):
@@ -153,7 +161,7 @@ def finding(
     action: Action, rule: Rule, reason: str = "", part: str = OBJECT, value: Any = None, previous: Any = None
 ) -> Finding:
     """Return a finding about a rule."""
-    wanted = None if isinstance(rule.value, ADJUSTMENTS) else substitution.source_of(rule.value)
+    wanted = None if isinstance(rule.value, (*ADJUSTMENTS, Absent)) else substitution.source_of(rule.value)
     remembered = isinstance(rule, Remembered)
     about = (rule.policy, rule.path, part, rule.title, rule.source, rule.enforced, remembered, wanted)
     return Finding(action, reason, *about, value, previous)

@@ -1,5 +1,6 @@
 """Splits an object into parts, joins them again, and takes our earlier values out of one."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from webhook.documents.paths import EMPTY, Json, Path
 from webhook.engine import team_values
 from webhook.engine.cache import Cache, Weighed
 from webhook.engine.model import OBJECT, Part, Remembered
+from webhook.policy.model import Absent
 from webhook.workloads import clusters, pods
 from webhook.workloads.kinds.adapter import Kind, PartType
 from webhook.workloads.kinds.raycluster import HEAD, WORKER
@@ -69,7 +71,21 @@ def as_stored(part: Part, cache: Cache) -> Part:
 
 def without(value: Json, remembered: tuple[Remembered, ...], part_type: PartType, cache: Cache) -> Json:
     """Return a part's value as its author wrote it, given the values in it that are ours."""
-    return cache.get(_Eraser, remembered, part_type).erase(value) or {} if remembered else value
+    if not remembered:
+        return value
+    eraser = cache.get(_Eraser, remembered, part_type)
+    return functools.reduce(_with_removed, eraser.removals, eraser.erase(value) or {})
+
+
+def _with_removed(value: Json, removal: Remembered) -> Json:
+    """Put back what `enforce` took out, so that a policy matches as it did then."""
+    path, is_item = removal.path, not isinstance(removal.path[-1], str)
+    containers = [path[: at + 1] for at, step in enumerate(path[:-1]) if not isinstance(step, str)]
+    if paths.get(value, path) is not None or any(paths.get(value, each) is None for each in containers):
+        return value
+    restored = [*(paths.get(value, path[:-1]) or ()), *removal.was] if is_item else removal.was
+    result: Json = paths.put(value, path[:-1] if is_item else path, restored)
+    return result
 
 
 def adds_container(path: Path) -> bool:
@@ -82,10 +98,13 @@ class _Eraser(Weighed):
 
     def __init__(self, remembered: Sequence[Remembered], part_type: PartType, depth: int = 0) -> None:
         below: dict[Any, list[Remembered]] = {}
+        self.removals = [each for each in remembered if type(each.value) is Absent]
         self._values: list[tuple[Any, Any]] = []
         self._left_over: tuple[str, ...] = ()
         for each in remembered:
             path = each.path
+            if type(each.value) is Absent:
+                continue
             if len(path) > depth + 1:
                 below.setdefault(path[depth], []).append(each)
             elif adds_container(path):

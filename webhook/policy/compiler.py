@@ -11,10 +11,13 @@ from webhook.documents import images, paths
 from webhook.documents.paths import Json, Path
 from webhook.documents.reader import Document
 from webhook.policy import (
+    absence,
+    autoscaler,
     cel,
     computed,
     crd_fields,
     criteria,
+    effects,
     grammar,
     kuberay,
     model,
@@ -27,6 +30,7 @@ from webhook.policy.crd_fields import NO_CRDS, Crds
 from webhook.policy.matchers import Globs, Match, Select
 from webhook.policy.model import (
     EVERY_CONTAINER,
+    Absent,
     Body,
     Bound,
     GroupEntry,
@@ -41,7 +45,7 @@ from webhook.policy.requirements import Requirements
 from webhook.policy.shapes import Shape
 from webhook.policy.validation import Flaw, Place
 from webhook.schedulers import registry
-from webhook.workloads import clusters, pods
+from webhook.workloads import clusters, pod_lists, pods
 
 _IDLE_TIMEOUT: Path = (*clusters.AUTOSCALER, "idleTimeoutSeconds")
 _SIDECAR_IMAGES: tuple[Path, ...] = (
@@ -167,6 +171,7 @@ class Compiler:
     def _body(self, section: str) -> Body:
         place: Place = ("spec", section)
         body, shape = self._spec.get(section) or {}, self._shape.at(place)
+        self.flaws += effects.without_effect(body, shape, place)
         own = {key: body.get(key) for key in ("metadata", "spec")}
         settings = list(self._flatten(own, shape, (), place))
         groups = [
@@ -218,7 +223,9 @@ class Compiler:
             by_role.setdefault(role, []).append(setting)
         for role, settings in by_role.items():
             select = dataclasses.replace(entry.select, role=entry.select.role or role)
-            yield dataclasses.replace(entry, select=select, settings=tuple(settings))
+            yield dataclasses.replace(
+                entry, select=select, settings=tuple(settings), autoscaler=autoscaler.implied_by(settings)
+            )
 
     def _tie(self, entry: Json, place: Place) -> Tie:
         def tolerations(holder: Json, at: Place) -> tuple[Setting, ...]:
@@ -264,6 +271,8 @@ class Compiler:
         for prefix, target in mirrors.items():
             if target is None:
                 continue
+            if "*" in prefix.removeprefix(images.ANY_REGISTRY) + target:
+                self.flaws.append(((*place, prefix), 'a star can only stand for the registry, as in "*/"'))
             if prefix.endswith("/") != target.endswith("/"):
                 self.flaws.append(((*place, prefix), "end both sides with a slash, or neither"))
             yield self._setting((), Mirror(images.qualified_prefix(prefix), target), (*place, prefix))
@@ -271,7 +280,11 @@ class Compiler:
     def _flatten(self, value: Any, shape: Shape, path: Path, place: Place) -> Iterator[Setting]:
         if value is None:
             return
-        if shape.type in validation.BOUNDED and isinstance(value, dict):
+        if absence.is_marked(value, shape):
+            yield self._setting(path, Absent(), place)
+        elif _adds_up(value, path, place):
+            yield from self._list_items(value, shape, path, place)
+        elif shape.type in validation.BOUNDED and isinstance(value, dict):
             for side, limit in value.items():
                 yield self._setting(
                     path, Bound(side == "atMost", _value(limit, shape, self._budget)), (*place, side)
@@ -285,8 +298,23 @@ class Compiler:
                 yield from self._flatten(inner, shape.at((key,)), (*path, key), (*place, key))
         else:
             for index, item in enumerate(value):
-                step = paths.item_of(item, shape.identity)
+                step = (
+                    absence.step_of(item, shape)
+                    if absence.KEY in item
+                    else paths.item_of(item, shape.identity)
+                )
                 yield from self._flatten(item, shape.at((index,)), (*path, step), (*place, index))
+
+    def _list_items(self, items: list[Any], shape: Shape, path: Path, place: Place) -> Iterator[Setting]:
+        item_shape = shape.at((0,))
+        marked = [each for each in items if absence.is_marked(each, item_shape)]
+        if marked:
+            named = [
+                absence.unmarked(each) if item_shape.type == "object" else each["value"] for each in marked
+            ]
+            yield replace(self._setting(path, named, place), list_edit="remove")
+        if added := [each for each in items if each not in marked]:
+            yield replace(self._setting(path, _value(added, shape, self._budget), place), list_edit="add")
 
     def _never_fires(self, path: Path, place: Place) -> bool:
         in_pod_defaults = self._kind == "Pod" and place[1] == "defaults"
@@ -301,6 +329,12 @@ class Compiler:
 
 def _value(raw: Any, shape: Shape, budget: cel.Budget) -> Any:
     return substitution.compiled(_storable(raw, shape), shape, budget)
+
+
+def _adds_up(value: Any, path: Path, place: Place) -> bool:
+    """Whether a value is a list whose items join the author's. An empty one stands for itself."""
+    rule = pod_lists.rule_for(path) if value and isinstance(value, list) else None
+    return isinstance(rule, pod_lists.SetRule) or (rule is not None and place[1] == "enforce")
 
 
 def _storable(raw: Any, shape: Shape) -> Any:
@@ -323,7 +357,8 @@ def _select(block: Json) -> Select:
 
 
 def _container_images(pod: Path) -> tuple[Path, ...]:
-    return tuple((*pod, kind, EVERY_CONTAINER, "image") for kind in ("containers", "initContainers"))
+    in_containers = ((*pod, kind, EVERY_CONTAINER, "image") for kind in pods.CONTAINER_LISTS)
+    return *in_containers, (*pod, "volumes", EVERY_CONTAINER)
 
 
 def _for_each(places: tuple[Path, ...], settings: list[Setting]) -> tuple[Setting, ...]:

@@ -1,7 +1,7 @@
 """The JSON Schema of a policy file, from the same shapes that validation reads."""
 
 from webhook.documents.paths import Json
-from webhook.policy import exceptions, grammar, validation
+from webhook.policy import absence, exceptions, grammar, validation
 from webhook.policy.shapes import Shape
 
 _SUBSTITUTION = {"type": "string", "pattern": r"\$\{"}
@@ -11,6 +11,7 @@ _COMPUTED = {
     "required": ["cel"],
     "additionalProperties": False,
 }
+_ABSENT = {"$ref": "#/definitions/absent"}
 _TYPES = {
     "quantity": ["string", "number"],
     "port": ["string", "integer"],
@@ -39,6 +40,7 @@ def json_schema() -> Json:
         "definitions": {
             "policy": policy,
             "computed": _COMPUTED,
+            "absent": _requiring((absence.KEY,), {"const": True}),
             **dict(sorted(exporter.definitions.items())),
         },
     }
@@ -57,13 +59,15 @@ class _Exporter:
     def schema(self, shape: Shape, section: str) -> Json:
         section = shape.section or section
         if shape.title:
-            section = validation.within(shape, section)
-            name = f"{shape.title}.{section}"
+            inner = validation.within(shape, section)
+            name = f"{shape.title}.{inner}"
             if name not in self.definitions:
-                self.definitions[name] = self._own(shape, section)
+                self.definitions[name] = self._own(shape, inner)
             schema: Json = {"allOf": [{"$ref": f"#/definitions/{name}"}]}
         else:
             schema = self._own(shape, section)
+        if section == "enforce":
+            schema = {"anyOf": [schema, _ABSENT]}
         if not shape.nullable:
             schema = schema | {"not": {"type": "null"}}
         return {"description": shape.description, **schema} if shape.description else schema
@@ -74,7 +78,8 @@ class _Exporter:
         inner = validation.within(shape, section)
         if shape.item:
             if shape.type == "list":
-                return schema | {"items": self.schema(shape.item, inner)}
+                item = self.schema(shape.item, inner)
+                return schema | {"items": {"anyOf": [item, _ABSENT]} if section != inner else item}
             return schema | {"additionalProperties": self.schema(shape.item, inner)}
         if shape.type != "object":
             return _scalar(schema, shape, section)

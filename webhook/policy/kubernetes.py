@@ -13,6 +13,7 @@ from webhook.documents import names, selectors
 from webhook.documents.paths import Json
 from webhook.policy import kubernetes_fields, kubernetes_rules, shapes
 from webhook.policy.shapes import Shape, listed, one_of, required, text
+from webhook.workloads import pods
 
 # release/kubernetes_models.py writes this file from the `kubernetes` package's models.
 _MODELS: Json = json.loads(resources.files("webhook.policy").joinpath("kubernetes_models.json").read_bytes())
@@ -105,7 +106,7 @@ LABEL_SELECTOR = replace(
 IMAGE = text(names.IMAGE)
 ENV = listed(model("V1EnvVar"), "name")
 MOUNTS = listed(model("V1VolumeMount"), "mountPath")
-TOLERATIONS = listed(model("V1Toleration"), "key", "effect")
+TOLERATIONS = listed(model("V1Toleration"), *pods.TOLERATION_IDENTITY)
 
 _DECISIVE_PROBE = replace(model("V1Probe"), value_rule=kubernetes_rules.single_success)
 _READINESS_PROBE = shapes.refusing(

@@ -18,6 +18,8 @@ _WEAKEST, _TEAM_ENFORCE, _PLATFORM, _TEAM_DEFAULTS, _STRONGEST = range(5)
 
 Role = Literal["", "scheduler", "kueue", "tie", "seed"]
 
+ListEdit = Literal["", "add", "remove"]
+
 EVERY_CONTAINER = (("name", "*"),)
 
 
@@ -41,6 +43,12 @@ def rank(policy: PolicyId, priority: int, position: int, *, enforced: bool) -> R
     return team_tier if policy.namespace else _PLATFORM, priority, str(policy), position
 
 
+def implied_rank(of: Rank) -> Rank:
+    """Rank what follows from a setting below all that its policy states, and otherwise like the setting."""
+    tier, priority, policy, position = of
+    return tier, priority, policy, position - 2**32
+
+
 def weakest_rank(policy_name: str) -> Rank:
     """Return a rank below that of any setting in any policy."""
     return _WEAKEST, 0, policy_name, 0
@@ -54,7 +62,7 @@ def strongest_rank(policy_name: str) -> Rank:
 class Setting(msgspec.Struct, frozen=True, eq=False):
     """What one policy wants at one path of an object or a group.
 
-    The value is plain JSON, a Template, a Bound or a Mirror.
+    The value is plain JSON, a Template, a Bound, a Mirror or Absent.
     """
 
     path: Path
@@ -74,12 +82,16 @@ class Setting(msgspec.Struct, frozen=True, eq=False):
     """For a value that an earlier request injected: its entry in the record."""
     was: Any = None
     """For such a value: the author's, which it overrode."""
+    list_edit: ListEdit = ""
+    """For a list that adds up: the value holds items to add or to remove, and is not the list itself."""
 
     @property
     def aspect(self) -> object:
         """Two settings for one field compete only if this is the same: each side has a bound of its own."""
         if isinstance(self.value, Bound):
             return self.value.upper, self.value.follows
+        if self.list_edit:
+            return self.rank
         return self.value.prefix if isinstance(self.value, Mirror) else None
 
 
@@ -104,11 +116,18 @@ class Override:
     value: Any
 
 
+@dataclass(frozen=True, slots=True)
+class Absent:
+    """In place of a value: the field is removed, or every list item that the path finds."""
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class GroupEntry:
     select: Select
     exclude: tuple[Select, ...]
     settings: tuple[Setting, ...]
+    autoscaler: tuple[Setting, ...] = ()
+    """The cluster's settings that follow from those for every container, if the entry selects the head."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

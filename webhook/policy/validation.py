@@ -9,7 +9,7 @@ from typing import Any
 
 from webhook.documents import quantities
 from webhook.documents.paths import Json
-from webhook.policy import references
+from webhook.policy import absence, references
 from webhook.policy.shapes import Shape
 
 Place = tuple[str | int, ...]
@@ -111,6 +111,8 @@ class Checker:
 
     def flaws(self, value: Any, shape: Shape, place: Place = (), section: str = "literal") -> list[Flaw]:
         section = shape.section or section
+        if section != "literal" and absence.is_marked(value, shape):
+            return [(place, flaw)] if (flaw := absence.field_flaw(value, shape, place, section)) else []
         if shape.shorthand and not isinstance(value, dict):
             shape = shape.fields[shape.shorthand]
         if isinstance(value, dict) and shape.type in BOUNDED and value.keys() & set(BOUNDS):
@@ -152,15 +154,22 @@ class Checker:
         self, items: list[Any], shape: Shape, item: Shape, place: Place, section: str
     ) -> Iterator[Flaw]:
         seen = set()
-        section = within(shape, section)
         for index, value in enumerate(items):
-            found = self.flaws(value, item, (*place, index), section)
+            if section != "literal" and absence.is_marked(value, item):
+                yield from self._absent_item(value, shape, (*place, index), section)
+                continue
+            found = self.flaws(value, item, (*place, index), within(shape, section))
             yield from found
             if shape.identity and not found:
                 identity = tuple(value.get(field) for field in shape.identity)
                 if identity in seen:
                     yield (*place, index), f"an earlier item has the same {' and '.join(shape.identity)}"
                 seen.add(identity)
+
+    def _absent_item(self, item: Json, of: Shape, place: Place, section: str) -> list[Flaw]:
+        if flaw := absence.item_flaw(item, of, place, section):
+            return [(place, flaw)]
+        return self.flaws(absence.unmarked(item), absence.naming_shape(of, place[:-1]) or of, place)
 
     def _bounds(self, bounds: Json, shape: Shape, place: Place, section: str) -> Iterator[Flaw]:
         if section != "enforce":

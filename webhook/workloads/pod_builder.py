@@ -42,8 +42,8 @@ VOLUMES = frozenset(_SOURCES)
 
 _SMALL = {"cpu": "50m", "memory": "64Mi"}
 _MEDIUM = {"cpu": "200m", "memory": "256Mi"}
-_AUTOSCALER_RESOURCES = {"limits": clusters.AUTOSCALER_RESOURCES, "requests": clusters.AUTOSCALER_RESOURCES}
-_COLLECTOR_RESOURCES = {"limits": _MEDIUM, "requests": _SMALL}
+AUTOSCALER_RESOURCES = {"limits": clusters.AUTOSCALER_RESOURCES, "requests": clusters.AUTOSCALER_RESOURCES}
+COLLECTOR_RESOURCES = {"limits": _MEDIUM, "requests": _SMALL}
 
 
 def group_pod(cluster: Json, group: Json, *, is_head: bool) -> Json:
@@ -79,7 +79,7 @@ def group_pod(cluster: Json, group: Json, *, is_head: bool) -> Json:
     if is_head and autoscaling:
         others.append(_autoscaler(spec.get("autoscalerOptions") or {}, ray, mounts))
     if collector is not None:
-        own = {"name": COLLECTOR, "imagePullPolicy": "IfNotPresent", "resources": _COLLECTOR_RESOURCES}
+        own = {"name": COLLECTOR, "imagePullPolicy": "IfNotPresent", "resources": COLLECTOR_RESOURCES}
         own |= _given(collector, "image", "imagePullPolicy", "resources", "env")
         others.append(_mounting(own, [*credentials, LOGS]))
 
@@ -140,7 +140,7 @@ def _submitter(image: str | None) -> Json:
 def _autoscaler(options: Json, ray: Json, credentials: list[Json]) -> Json:
     own = {"name": AUTOSCALER, **_given(ray, "image"), "imagePullPolicy": "IfNotPresent"}
     # Even an empty `resources` replaces KubeRay's default.
-    own["resources"] = _AUTOSCALER_RESOURCES
+    own["resources"] = AUTOSCALER_RESOURCES
     own |= _given(options, "image", "imagePullPolicy", "resources", "securityContext", "env", "envFrom")
     own["volumeMounts"] = [*credentials, *(options.get("volumeMounts") or ())]
     return _mounting(own, [LOGS])

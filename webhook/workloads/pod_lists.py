@@ -1,7 +1,7 @@
 """The lists of a pod that are sets, and how a policy's items add up with those that a list has."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from webhook.documents.paths import EMPTY, Json, Path
@@ -22,6 +22,8 @@ class SetRule:
     """Items are told apart by their identity. An enforced one replaces its namesake, and a default yields."""
 
     identity: Callable[[Any], Hashable]
+    name: Callable[[Any], Hashable] | None = None
+    """The part of its identity by which an item is removed, if that is not all of it."""
     later_wins: bool = False
     """Whether the order matters, so that defaults go first and enforced items last."""
     opposite: str = ""
@@ -36,6 +38,14 @@ class SetRule:
             return [*self.without(have, items), *items]
         enforced = {self.identity(item): item for item in items}
         return [*(enforced.get(self.identity(item), item) for item in have), *self.without(items, have)]
+
+    def namesakes(self, have: list[Any], items: list[Any]) -> list[Any]:
+        wanted = set(map(self.identity, items))
+        return [item for item in have if self.identity(item) in wanted]
+
+    def without_named(self, have: list[Any], items: list[Any]) -> list[Any]:
+        """Remove what an `absent` names."""
+        return replace(self, identity=self.name or self.identity).without(have, items)
 
     def without(self, have: list[Any], items: list[Any]) -> list[Any]:
         unwanted = set(map(self.identity, items))
@@ -53,8 +63,7 @@ Rule = SetRule | TermRule
 
 
 def _source(item: Json) -> Hashable:
-    names = ((item.get(kind) or EMPTY).get("name") for kind in ("configMapRef", "secretRef"))
-    return item.get("prefix") or "", *names
+    return tuple((item.get(kind) or EMPTY).get("name") for kind in ("configMapRef", "secretRef"))
 
 
 def _all_terms(have: list[Json], terms: list[Json]) -> list[Json]:
@@ -99,14 +108,12 @@ _RULES: dict[Path, Rule] = {
         for strength in (_REQUIRED, _PREFERRED)
     },
 }
-_ENV_FROM = SetRule(_source, later_wins=True)
+_ENV_FROM = SetRule(lambda item: (item.get("prefix") or "", _source(item)), _source, later_wins=True)
 
 
 def rule_for(path: Path) -> Rule | None:
-    """Return the rule for the list at a path, if that is one of those that add up."""
-    if path[-1:] == ("envFrom",) and (path[-2] == "autoscalerOptions" or not isinstance(path[-2], str)):
-        return _ENV_FROM
-    return _RULES.get(path[-2:])
+    """Return the rule for a path that holds a list, if that is one of those that add up."""
+    return _ENV_FROM if path[-1:] == ("envFrom",) else _RULES.get(path[-2:])
 
 
 def tolerates(have: Json, wanted: Json) -> bool:

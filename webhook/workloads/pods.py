@@ -21,6 +21,7 @@ APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/"
 """Starts the annotation, older than the field, that gives one container an AppArmor profile."""
 DEFAULT_SCHEDULER = "default-scheduler"
 
+TOLERATION_IDENTITY = ("key", "effect", "value")
 CONTAINER_LISTS = ("initContainers", "containers")
 
 FILLED_IN_CONTAINERS = ("imagePullPolicy", "terminationMessagePath", "terminationMessagePolicy")
@@ -78,3 +79,12 @@ def placed_by(spec: Json) -> set[str]:
     """Return the node labels that a pod's node selector or required affinity names."""
     terms = required_terms(paths.get(spec, REQUIRED_AFFINITY))
     return {*(spec.get("nodeSelector") or ()), *(need.key for term in terms for need in term)}
+
+
+def required_value(spec: Json | None, label: str) -> str | None:
+    """Return the one value of a node label that a pod's required affinity allows, if it allows only one."""
+    allowed = [
+        next((need.values for need in term if need.key == label and need.operator == "In"), frozenset())
+        for term in required_terms(paths.get(spec, REQUIRED_AFFINITY))
+    ]
+    return min(allowed[0]) if len(set(allowed)) == 1 and len(allowed[0]) == 1 else None

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from webhook import records
 from webhook.documents import paths
 from webhook.engine import parts, sources
 from webhook.engine.history import remembered
@@ -52,4 +53,5 @@ class MetadataChange:
 
 
 def _as_given(value: Remembered) -> Remembered:
-    return replace(value, value=value.given)
+    items = records.value_of(records.items_entry(value.entry)) if value.list_edit else None
+    return replace(value, value=items or value.given)

@@ -19,6 +19,7 @@ from webhook.engine.history import remembered
 from webhook.engine.history.remembered import RememberedSet
 from webhook.engine.model import Part, Remembered, Target
 from webhook.engine.sources import Context
+from webhook.policy.model import Absent
 from webhook.workloads.namespaces import Namespace
 
 Claims = Mapping[str, list[tuple[Remembered, Any]]]
@@ -141,7 +142,9 @@ def _claims(record: records.Record, target: Target, sent: list[Part], inherited:
     for part, values in claiming:
         for each in values:
             have = paths.get(part.sent, each.path)
-            if have is not None and equality.same(have, remembered.given(each, context, part), each.path):
+            if type(each.value) is Absent or (
+                have is not None and equality.same(have, remembered.given(each, context, part), each.path)
+            ):
                 claims.setdefault(part.key, []).append((each, have))
     return claims
 

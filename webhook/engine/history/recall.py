@@ -15,6 +15,7 @@ from webhook.engine.history.past import Past
 from webhook.engine.history.remembered import RememberedSet
 from webhook.engine.model import Finding, Memory, Part, Remembered, Target
 from webhook.engine.sources import Context
+from webhook.policy.model import Absent
 from webhook.policy.substitution import Template
 from webhook.workloads import clusters, parents
 from webhook.workloads.kinds.raycluster import WORKER
@@ -103,7 +104,11 @@ def _memory(
     for each in values:
         path, have = each.path, paths.get(stored, each.path)
         value = remembered.given(each, context, part)
-        if have is None or not (have == value or _is_stored_as(target, part, path, value, have)):
+        removal = type(value) is Absent
+        if removal:
+            if model.was_removed(have, each):
+                continue  # It was put in again while we were not asked.
+        elif have is None or not (have == value or _is_stored_as(target, part, path, value, have)):
             continue
         held.append(each)
         now = each if moved is None else moved.get(each)
@@ -111,7 +116,10 @@ def _memory(
             continue
         put_back.append(now)
         sent = have if unchanged else paths.get(part.sent, now.path)
-        if sent is not None and (equality.same(sent, have, path) or equality.same(sent, value, path)):
+        if removal:
+            if sent is None or equality.same(sent, have, path):
+                carried.append(now)
+        elif sent is not None and (equality.same(sent, have, path) or equality.same(sent, value, path)):
             carried.append(now)
     if not found.ordinary:
         held = [each for each in held if not (each.restored or each.released)]
@@ -165,6 +173,9 @@ def _sorted_out(
         e for e in memory.carried if e.released or e in declined or (e in theirs and not _is_derived(e))
     )
     theirs.update(released)
+    # Several policies' entries for one list each hold all of it, so it becomes the author's as a whole.
+    lists = {each.path for each in theirs if each.list_edit}
+    theirs.update(each for each in memory.carried if each.path in lists)
     memory = _withdrawn(memory, tuple(each for each in declined if each not in theirs))
     return replace(
         memory,

@@ -13,12 +13,12 @@ from webhook.engine import parts
 from webhook.engine.cache import Cache, Weighed
 from webhook.engine.model import Part, Remembered
 from webhook.engine.sources import Context, Sources
-from webhook.policy import kuberay, references, validation
-from webhook.policy.model import Role, weakest_rank
+from webhook.policy import kuberay, references, substitution, validation
+from webhook.policy.model import Absent, ListEdit, Role, weakest_rank
 from webhook.policy.shapes import Shape
 from webhook.policy.substitution import Template, Unresolved
 from webhook.records import BadRecord
-from webhook.workloads import clusters
+from webhook.workloads import clusters, pod_lists, pods
 from webhook.workloads.kinds.adapter import PartType
 
 # Tenants can write a record, so it must not buy more work than a real one.
@@ -37,7 +37,7 @@ class RememberedSet(Weighed):
         self.values = tuple(each for each, _ in read if each)
         self.unknown = tuple(text for each, text in read if not each)
         """The entries that only a later release can apply."""
-        fields = {each.path for each in self.values}
+        fields = {each.path for each in self.values if not isinstance(each.value, Absent)}
         if any(path[:length] in fields for path in fields for length in range(1, len(path))):
             raise BadRecord("one entry lies inside another")
         self.ordinary = not any(each.restored or each.released for each in self.values)
@@ -133,20 +133,27 @@ def _remembered(entry: records.Entry, text: str, shape: Shape) -> Remembered | N
     path = records.path_of(entry.path)
     origin = entry.origin and (records.path_of(entry.origin[0]), entry.origin[1])
     _check(entry, path, origin and origin[0], shape)
-    value = entry.value
-    if entry.template is not None:
+    own = records.entry_of(entry.items) if entry.items else entry
+    value = Absent() if entry.absent and entry.was is not None else own.value
+    if own.template is not None and not entry.absent:
         with contextlib.suppress(references.BadReference):
-            value = Template(entry.template, shape.at(path), entry.frozen)
-    if value is None:
+            value = Template(own.template, shape.at(path), own.frozen)
+    list_edit: Any = entry.list_edit
+    if value is None or list_edit not in get_args(ListEdit):
         return None
+    if list_edit:
+        _check_items(entry, substitution.source_of(value), path, shape.at(path))
+    elif path[-2:-1] == ("tolerations",) and isinstance(entry.value, dict) and entry.was is None:
+        # Release 0.1.0 told tolerations apart without their values.
+        path = (*path[:-1], paths.item_of(entry.value, pods.TOLERATION_IDENTITY))
     role: Any = entry.role if entry.role in get_args(Role) else ""
     return Remembered(
         path=path,
         value=value,
-        given=entry.value,
+        given=value if entry.absent else entry.value,
         policy=entry.policy,
         rank=weakest_rank(entry.policy),
-        enforced=entry.enforced,
+        enforced=own.enforced,
         role=role,
         origin=origin,
         was=entry.was,
@@ -154,6 +161,7 @@ def _remembered(entry: records.Entry, text: str, shape: Shape) -> Remembered | N
         restored=entry.restored,
         released=entry.released,
         entry=text,
+        list_edit=list_edit,
     )
 
 
@@ -166,18 +174,37 @@ def _was_mirrored(entry: records.Entry) -> bool:
 
 
 def _check(entry: records.Entry, path: Path, source: Path | None, shape: Shape) -> None:
-    for each in (path,) if source is None else (path, source):
+    for each in (path,) if source is None else (path, source[:-1] if source[-1:] == (0,) else source):
         if not 0 < len(each) <= _DEEPEST or not _leads_somewhere(each, shape):
             raise BadRecord("an entry's path names no field")
     if source is not None and not any(path[: len(start)] == start for start in _TIED):
         raise BadRecord("an entry ties a field that no label selector sets")
+    if entry.absent and not (isinstance(path[-1], str) or (path[-1] and isinstance(entry.was, list))):
+        raise BadRecord("a removal does not list its items")
     if entry.was is None:
         return
     step = path[-1]
-    if any(validation.mistyped(entry.was, shape.at(path))) or (
-        not isinstance(step, str) and not (isinstance(entry.was, dict) and paths.find([entry.was], step) == 0)
+    removes_items = entry.absent and not isinstance(step, str)
+    for was in entry.was if removes_items and isinstance(entry.was, list) else [entry.was]:
+        if any(validation.mistyped(was, shape.at(path))) or (
+            not isinstance(step, str) and not (isinstance(was, dict) and paths.find([was], step) == 0)
+        ):
+            raise BadRecord("an overridden value does not fit its field")
+
+
+def _check_items(entry: records.Entry, items: Any, path: Path, shape: Shape) -> None:
+    rule = pod_lists.rule_for(path)
+    if (
+        shape.type != "list"
+        or rule is None
+        or (entry.list_edit == "remove" and not isinstance(rule, pod_lists.SetRule))
     ):
-        raise BadRecord("an overridden value does not fit its field")
+        raise BadRecord("an entry edits a field that is no list that adds up")
+    is_map = shape.at((0,)).type == "object"
+    if not isinstance(items, list) or any(
+        isinstance(each, list) or isinstance(each, dict) != is_map for each in items
+    ):
+        raise BadRecord("an entry's items do not fit its list")
 
 
 def _leads_somewhere(path: Path, shape: Shape) -> bool:

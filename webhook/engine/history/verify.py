@@ -17,6 +17,7 @@ from webhook.engine.history.past import Claims, Past
 from webhook.engine.merge.evaluation import Evaluation
 from webhook.engine.merge.plan import Merged
 from webhook.engine.model import OBJECT, Memory, Part, Remembered, Rule
+from webhook.policy.model import Absent
 from webhook.policy.substitution import Template
 from webhook.schedulers import kueue
 
@@ -82,6 +83,8 @@ def _upheld(
 
     def holds(part: Part, merged: Merged, written: dict[Path, Rule], claim: Remembered, value: Any) -> bool:
         path = claim.path
+        if type(claim.value) is Absent:
+            return path in written and type(written[path].value) is Absent
         if path in written and equality.same(paths.get(merged.value, path), value, path):
             return True
         # A copy's values are derived again, such as the gang's name from its own.

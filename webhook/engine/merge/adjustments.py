@@ -11,6 +11,7 @@ from webhook.policy import substitution
 from webhook.policy.model import Bound, Mirror, Override, Setting, is_teams
 from webhook.workloads.kinds.raycluster import WORKER
 
+_VOLUME_IMAGE: Path = ("image", "reference")
 _UNLIMITED_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
 # What a number means when it is left out. Other numbers mean zero.
@@ -79,13 +80,21 @@ def adjust(setting: Setting, value: Any, sources: Sources) -> Any:
     elif (amount := quantities.parse(value)) is None:
         return limit  # What we cannot read must not get past.
     elif amount == 0 and path[-2:-1] == ("limits",):
-        amount = _implied(path, sources)  # The kubelet takes a limit of zero for none.
+        amount = _unlimited(path, sources)  # The kubelet takes a limit of zero for none.
     if amount is None or edge is None:
         return value
     return limit if (amount > edge if bound.upper else amount < edge) else value
 
 
-def mirror(settings: list[Setting], image: str | None, winner: Rule | None) -> tuple[Setting, str] | None:
+def mirror(settings: list[Setting], value: Any, winner: Rule | None) -> tuple[Setting, Any] | None:
+    """Return the mirror that an image or an image volume goes to, and the value there."""
+    if not isinstance(value, dict):
+        return _mirror(settings, value, winner)
+    found = _mirror(settings, paths.get(value, _VOLUME_IMAGE), winner)
+    return found and (found[0], paths.put(value, _VOLUME_IMAGE, found[1]))
+
+
+def _mirror(settings: list[Setting], image: str | None, winner: Rule | None) -> tuple[Setting, str] | None:
     """Return the mirror that an image goes to, and the image there. The platform's mirrors come first.
 
     A team's mirror leaves alone what the platform has placed, and its result goes through the platform's.
@@ -104,15 +113,12 @@ def mirror(settings: list[Setting], image: str | None, winner: Rule | None) -> t
 
 
 def _longest_mirror(settings: list[Setting], image: str | None) -> tuple[Setting, str] | None:
-    if not image or len(image) > images.LONGEST:
-        return None
-    full = images.qualified(image)
-    for setting in settings:
-        prefix, target = setting.value.prefix, setting.value.target
-        if images.under(full, prefix):
-            there = len(target) > len(prefix) and images.under(full, target)
-            return None if there else (setting, target + full[len(prefix) :])
-    return None
+    found = (
+        images.mirrored(image, [(each.value.prefix, each.value.target) for each in settings])
+        if image
+        else None
+    )
+    return found and (settings[found[0]], found[1])
 
 
 def _implied(path: Path, sources: Sources) -> quantities.Amount | float | None:
@@ -120,12 +126,27 @@ def _implied(path: Path, sources: Sources) -> quantities.Amount | float | None:
         return quantities.parse(filler)
     if path == ("idleTimeoutSeconds",) and sources.part.type is WORKER:
         return None  # The group follows the cluster.
-    if limit := limit_of(path):
-        return quantities.parse(paths.get(sources.draft, limit)) or 0
-    if (shared := pod_limit_of(path)) and (amount := quantities.parse(paths.get(sources.draft, shared))):
-        return amount
+    if (limit := limit_of(path)) and (given := paths.get(sources.draft, limit)) is not None:
+        return quantities.parse(given) or 0
+    if (default := _from_limit_range(path, sources)) is not None:
+        return quantities.parse(default)
     if path[-2:-1] == ("limits",):
-        return math.inf if path[-1] in _UNLIMITED_RESOURCES else 0
+        return _unlimited(path, sources)
     if path[0] == "resources":
         return None  # KubeRay takes these from the container.
     return _IMPLIED.get(path[-1], 0)
+
+
+def _unlimited(path: Path, sources: Sources) -> quantities.Amount | float:
+    """Return how much a container with no limit of its own can use."""
+    if (shared := pod_limit_of(path)) and (amount := quantities.parse(paths.get(sources.draft, shared))):
+        return amount
+    return math.inf if path[-1] in _UNLIMITED_RESOURCES else 0
+
+
+def _from_limit_range(path: Path, sources: Sources) -> Any:
+    """Return what the namespace will give a container that leaves out this limit or request."""
+    if path[-3:-2] != ("resources",) or path[-4:-3] == ("spec",):
+        return None
+    defaults = (each.defaults[str(path[-2])] for each in sources.context.namespace.limit_ranges)
+    return next((each[str(path[-1])] for each in defaults if path[-1] in each), None)

@@ -1,51 +1,65 @@
 """Settings that depend on the names of a pod's containers, or on what a part leaves to KubeRay."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from webhook.documents import paths
-from webhook.documents.paths import Json, Path
-from webhook.engine.model import ADJUSTMENTS
-from webhook.policy import kubernetes, substitution
-from webhook.policy.model import EVERY_CONTAINER, Bound, Mirror, Override, Setting, weakest_rank
+from webhook.documents.paths import EMPTY, Json, Path
+from webhook.engine.merge import builtins
+from webhook.policy import substitution
+from webhook.policy.model import EVERY_CONTAINER, Absent, Bound, Override, Setting
 from webhook.workloads.kinds.adapter import Builtin, PartType
-
-Layout = tuple[tuple[str, ...], ...]
-"""The names of a pod's containers and of its init containers, or () if all is left to KubeRay."""
 
 _LISTS = ("containers", "initContainers")
 _TEMPLATE_LABELS: Path = ("template", "metadata", "labels")
 
 
+class Layout(msgspec.Struct, frozen=True):
+    """What a plan has to know of a part, beyond the entries that select it."""
+
+    containers: tuple[str, ...]
+    init_containers: tuple[str, ...]
+    image_volumes: tuple[str, ...]
+    left_out: tuple[tuple[Builtin, bool], ...]
+    """The fields that the part leaves to KubeRay, and for each whether KubeRay's default is in force."""
+
+
 def needs_layout(setting: Setting, part_type: PartType) -> bool:
-    if part_type.builtin:
-        return setting.path[: len(part_type.builtin.path)] == part_type.builtin.path
-    return (at := _container_step(setting.path, part_type)) is not None and setting.path[at] != 0
+    if any(builtins.lies_in(setting, each) for each in part_type.builtins):
+        return True
+    at = _container_step(setting.path, part_type)
+    return setting.path[-1] == EVERY_CONTAINER or (at is not None and setting.path[at] != 0)
 
 
 def layout_of(value: Json, part_type: PartType) -> Layout:
-    holder = paths.get(value, part_type.pod or (part_type.builtin.path if part_type.builtin else ()))
-    if holder is None or not any(holder.values()):
-        return ()
-    return tuple([tuple([each.get("name") or "" for each in holder.get(kind) or ()]) for kind in _LISTS])
+    pod = (paths.get(value, part_type.pod) if part_type.pod else None) or EMPTY
+    containers, first = (tuple([each.get("name") or "" for each in pod.get(kind) or ()]) for kind in _LISTS)
+    volumes = tuple([each.get("name") or "" for each in pod.get("volumes") or () if each.get("image")])
+    left_out = []
+    for each in part_type.builtins:
+        if builtins.is_left_out(value, each):
+            left_out.append((each, paths.get(value, each.path) is None))
+            containers = each.containers or containers
+    return Layout(containers, first, volumes, tuple(left_out))
 
 
 def fitted(settings: list[Setting], part_type: PartType, layout: Layout | None) -> list[Setting]:
     """Return the settings as they apply to a part with this layout."""
-    if layout == () and part_type.builtin:
-        settings = [*settings, *_seeds(settings, part_type, part_type.builtin)]
-        layout = (part_type.builtin.containers, ())
-    if layout is not None and part_type.pod:
-        settings = list(_by_container(settings, part_type, layout or ((), ())))
-    return [*settings, *_consequences(settings)]
+    if layout and part_type.pod:
+        settings = list(_by_volume(list(_by_container(settings, part_type, layout)), layout))
+    settings = [*settings, *_consequences(settings)]
+    for builtin, in_force in layout.left_out if layout else ():
+        settings = builtins.completed(settings, builtin, in_force=in_force)
+    return settings
 
 
 def _container_step(path: Path, part_type: PartType) -> int | None:
     """Return the index of the step in a path that picks a container, if one does."""
     pod = part_type.pod
-    if pod is None or len(path) <= len(pod) + 2 or path[len(pod)] not in _LISTS or path[: len(pod)] != pod:
+    if pod is None or len(path) < len(pod) + 2 or path[len(pod)] not in _LISTS or path[: len(pod)] != pod:
         return None
     return len(pod) + 1
 
@@ -54,7 +68,8 @@ def _by_container(settings: list[Setting], part_type: PartType, layout: Layout) 
     """Spell `*` out, and address the first container by its position, so that each has one path."""
     located = [(each, _container_step(each.path, part_type)) for each in settings]
     present: dict[Any, dict[Any, None]] = {
-        kind: dict.fromkeys(map(paths.named, names)) for kind, names in zip(_LISTS, layout, strict=True)
+        kind: dict.fromkeys(map(paths.named, names))
+        for kind, names in zip(_LISTS, (layout.containers, layout.init_containers), strict=True)
     }
     first = next(iter(present["containers"]), None)
     for setting, at in located:
@@ -71,27 +86,18 @@ def _by_container(settings: list[Setting], part_type: PartType, layout: Layout) 
                 yield replace(setting, path=(*start, 0 if is_first else container, *rest))
 
 
-def _seeds(settings: Sequence[Setting], part_type: PartType, builtin: Builtin) -> Iterator[Setting]:
-    """Restate what KubeRay would have used, where a policy's part of a field would replace all of it."""
-    causes = [
-        each for each in settings if needs_layout(each, part_type) and not isinstance(each.value, Mirror)
-    ]
-    if not causes:
-        return
-    stated = {each.path[-1] for each in causes if not isinstance(each.value, ADJUSTMENTS)}
-    cause = causes[0]
-    for path, raw in builtin.values.items():
-        # A policy that states one side of a resource gets neither side of KubeRay's.
-        if path[-2] not in ("limits", "requests") or path[-1] not in stated:
-            value = substitution.compiled(raw, kubernetes.IMAGE)
-            yield Setting(
-                (*builtin.path, *path),
-                value,
-                cause.policy,
-                weakest_rank(cause.policy),
-                cause.source,
-                role="seed",
-            )
+def _by_volume(settings: list[Setting], layout: Layout) -> Iterator[Setting]:
+    """Spell a mirror's `*` out as the volumes that hold an image, the author's and the policies'."""
+    volumes: dict[Any, None] = dict.fromkeys(map(paths.named, layout.image_volumes))
+    for each in settings:
+        volume = substitution.source_of(each.value)
+        if each.path[-2:-1] == ("volumes",) and isinstance(volume, dict) and volume.get("image"):
+            volumes[each.path[-1]] = None
+    for each in settings:
+        if each.path[-2:] == ("volumes", EVERY_CONTAINER):
+            yield from (replace(each, path=(*each.path[:-1], step)) for step in volumes)
+        else:
+            yield each
 
 
 def _consequences(settings: Iterable[Setting]) -> Iterator[Setting]:
@@ -100,7 +106,11 @@ def _consequences(settings: Iterable[Setting]) -> Iterator[Setting]:
         path, value = setting.path, setting.value
         if setting.enforced and path[:-1] == _TEMPLATE_LABELS:
             # KubeRay copies a group's `labels` over its template's.
-            yield replace(setting, path=("labels", path[-1]), value=Override(value))
+            yield replace(
+                setting,
+                path=("labels", path[-1]),
+                value=value if isinstance(value, Absent) else Override(value),
+            )
         elif isinstance(value, Bound) and value.upper and path[-3:-1] == ("resources", "limits"):
             request = (*path[:-2], "requests", path[-1])
             yield replace(setting, path=request, value=Bound(True, value.limit, follows=True))

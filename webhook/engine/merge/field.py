@@ -66,7 +66,7 @@ class Leaf:
                 try:
                     value, write = _derived(rule, prepared, walk)
                 except Unresolved as error:
-                    walk.findings.append(_unresolved(rule, error, walk))
+                    walk.findings.append(unresolved(rule, error, walk))
                     continue
             winner = rule
             break
@@ -110,7 +110,7 @@ class Leaf:
             try:
                 adjusted = adjustments.adjust(setting, value, walk.sources)
             except Unresolved as error:
-                walk.findings.append(_unresolved(setting, error, walk))
+                walk.findings.append(unresolved(setting, error, walk))
                 continue
             if adjusted != value:
                 value, last = adjusted, setting
@@ -134,7 +134,7 @@ def _prepared(rule: Rule) -> Write | None:
         return None
     if isinstance(rule, Remembered):
         return Write(rule, rule.entry, rule.was)
-    return Write(rule, _entry(rule, rule.value, None, None))
+    return Write(rule, entry_for(rule, rule.value, None, None))
 
 
 def _derived(rule: Rule, prepared: Write | None, walk: Walk) -> tuple[Any, Write]:
@@ -149,7 +149,7 @@ def _derived(rule: Rule, prepared: Write | None, walk: Walk) -> tuple[Any, Write
                 raise
             value = rule.given
         was = rule.was if isinstance(rule, Remembered) else None
-        known = value, prepared or Write(rule, _entry(rule, value, was, walk.sources), was)
+        known = value, prepared or Write(rule, entry_for(rule, value, was, walk.sources), was)
         if not rule.value.per_group:
             walk.shared[rule] = known
     return known
@@ -164,13 +164,13 @@ def _overriding(rule: Rule, value: Any, was: Any, mirrored: bool, walk: Walk) ->
     )
     write: Write | None = walk.shared.get(key)
     if write is None:
-        write = Write(rule, _entry(rule, value, was, walk.sources, mirrored), was)
+        write = Write(rule, entry_for(rule, value, was, walk.sources, mirrored), was)
         if key:
             walk.shared[key] = write
     return write
 
 
-def _entry(rule: Rule, value: Any, was: Any, sources: Sources | None, mirrored: bool = False) -> str:
+def entry_for(rule: Rule, value: Any, was: Any, sources: Sources | None, mirrored: bool = False) -> str:
     """Write the record's entry for a value that a rule gave. Only a template needs the sources."""
     steps = records.steps_of(rule.path)
     if isinstance(rule, Remembered):
@@ -186,12 +186,12 @@ def _entry(rule: Rule, value: Any, was: Any, sources: Sources | None, mirrored: 
             )
     if rule.origin:
         entry.origin = (records.steps_of(rule.origin[0]), rule.origin[1])
-    if was is not None and rule.path[-1] == "image":
+    if was is not None and (rule.path[-1] == "image" or mirrored):
         entry.mirrored = mirrored
     return records.entry_text(entry)
 
 
-def _unresolved(rule: Rule, error: Unresolved, walk: Walk) -> Finding:
+def unresolved(rule: Rule, error: Exception, walk: Walk) -> Finding:
     return model.finding(
         "denied" if model.is_binding(rule) else "guarded", rule, str(error), walk.sources.part.key
     )

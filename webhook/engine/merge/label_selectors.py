@@ -1,10 +1,12 @@
-"""Fills in a group's Ray label from its node selector, or the other way round."""
+"""Fills in a group's Ray label from its node selector or required affinity, or the other way round."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
 from webhook.documents import names, paths
+from webhook.documents.paths import Json, Path
 from webhook.engine import messages, model
 from webhook.engine.cache import Cache
 from webhook.engine.merge import plan, teams
@@ -12,7 +14,10 @@ from webhook.engine.merge.plan import Banned, Merged, Merger, Plan
 from webhook.engine.model import Ban, Part
 from webhook.engine.request import Environment
 from webhook.policy.model import Setting, Tie
+from webhook.workloads import clusters, pods
 from webhook.workloads.kinds.adapter import PartType
+
+_AFFINITY: Path = (*clusters.POD, *pods.REQUIRED_AFFINITY)
 
 
 def tie(
@@ -30,10 +35,10 @@ def tie(
     A tie is applied after all else, so a team's has to keep off the fields of the enforced `limits`.
     """
     for each in ties:
-        ray, node = paths.get(merged.value, each.sides[0]), paths.get(merged.value, each.sides[1])
+        ray, node, node_source = _sides(each, merged.value)
         if (ray is None and node is None) or _is_settled(each, known, part, ray, node):
             continue
-        expected = ray if each.values is None else each.values.get(ray)
+        expected = ray if each.values is None else each.values.get(ray or "")
         if node is not None and expected not in (None, node):
             reason = messages.LABELS_CONTRADICT.format(
                 ray_label=each.ray_label, ray=ray, node_label=each.node_label, node=node
@@ -45,26 +50,57 @@ def tie(
                 merged, findings=[*merged.findings, model.finding("warned", each.setting, reason, part.key)]
             )
         elif names.LABEL_VALUE.fits(ray or "") and names.LABEL_VALUE.fits(node or ""):
-            other_side = merger.cache.get(_plan, merger.cache, merger.environment, each, ray, node, part.type)
+            other_side = merger.cache.get(
+                _plan, merger.cache, merger.environment, each, ray, node, node_source, part.type
+            )
             if other_side:
                 left_out = banned | teams.against_limits(other_side.rules, limits) if limits else banned
                 merged = merger.apply(other_side, part, left_out, merged)
     return merged
 
 
+def value_at(group: Json, source: Path) -> Any:
+    """Return the value of the side that a label was tied to."""
+    if source[: len(_AFFINITY)] != _AFFINITY or len(source) < 3 or not isinstance(source[-3], tuple):
+        return paths.get(group, source)
+    return pods.required_value(paths.get(group, clusters.POD), dict(source[-3]).get("key", ""))
+
+
+def _sides(tie: Tie, group: Json) -> tuple[str | None, str | None, Path]:
+    """Return a group's Ray label, its node's label, and where that is stated."""
+    ray, node = paths.get(group, tie.sides[0]), paths.get(group, tie.sides[1])
+    if ray is not None or node is not None or paths.get(group, _AFFINITY) is None:
+        return ray, node, tie.sides[1]
+    source: Path = (
+        *_AFFINITY,
+        0,
+        "matchExpressions",
+        (("key", tie.node_label), ("operator", "In")),
+        "values",
+        0,
+    )
+    return None, value_at(group, source), source
+
+
 def _is_settled(tie: Tie, known: Sequence[Tie] | None, part: Part, ray: str | None, node: str | None) -> bool:
     """Whether the group exists already and this update gives no cause to tie it."""
     if part.stored is None or known is None or (tie.setting.enforced and tie not in known):
         return False
-    return [ray, node] == [paths.get(part.stored, side) for side in tie.sides]
+    return (ray, node) == _sides(tie, part.stored)[:2]
 
 
 def _plan(
-    cache: Cache, environment: Environment, tie: Tie, ray: str | None, node: str | None, part_type: PartType
+    cache: Cache,
+    environment: Environment,
+    tie: Tie,
+    ray: str | None,
+    node: str | None,
+    node_source: Path,
+    part_type: PartType,
 ) -> Plan | None:
     ray_side, node_side = tie.sides
     if ray is None:
-        origin = (node_side, node or "")
+        origin = (node_source, node or "")
         ray = (
             node if tie.values is None else next((key for key, to in tie.values.items() if to == node), None)
         )

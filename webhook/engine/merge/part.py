@@ -10,12 +10,12 @@ from webhook.documents import equality, paths
 from webhook.documents.paths import Path
 from webhook.engine import parts
 from webhook.engine.cache import Cache, Weighed
-from webhook.engine.merge import adjustments, containers, label_selectors, plan
+from webhook.engine.merge import adjustments, builtins, label_selectors, plan, removals
 from webhook.engine.merge.plan import NOTHING_BANNED, Banned, Merged, Merger, Plan
 from webhook.engine.merge.stack import Extras, Stack
 from webhook.engine.model import Ban, Part, Remembered
 from webhook.engine.sources import Context, Sources
-from webhook.policy.model import Setting
+from webhook.policy.model import Absent, Setting
 from webhook.policy.substitution import Unresolved
 from webhook.workloads.kinds.adapter import PartType
 
@@ -88,6 +88,9 @@ def _update(
             return merger.apply(today, part, banned)
         return _put_back(merger, part, remembered, autoscaling, banned, today.rules)
     merged = _put_back(merger, part, remembered, autoscaling, banned)
+    seeds = _seeds(part, merged) if part.type.builtins and merged.value != part.stored else ()
+    if seeds:
+        merged = _put_back(merger, part, remembered, autoscaling, banned, seeds)
     if before is None:
         return merged
     same_rules = (
@@ -100,9 +103,21 @@ def _update(
     settings = [each for each in today.rules if isinstance(each, Setting)]
     if inputs.imposes_scheduler:
         acting = [*(each for each in settings if each.role == "scheduler" and each not in acting), *acting]
-    if any(containers.needs_layout(each, part.type) for each in acting):
-        acting += (each for each in settings if each.role == "seed")
-    return _put_back(merger, part, remembered, autoscaling, banned, tuple(acting)) if acting else merged
+    for builtin in part.type.builtins:
+        if any(builtins.lies_in(each, builtin) for each in acting):
+            acting += (each for each in settings if each.role == "seed" and builtins.lies_in(each, builtin))
+    return _put_back(merger, part, remembered, autoscaling, banned, (*seeds, *acting)) if acting else merged
+
+
+def _seeds(part: Part, merged: Merged) -> tuple[Setting, ...]:
+    """Complete the fields in which this update leaves only our earlier values."""
+    seeds: list[Setting] = []
+    for each in part.type.builtins:
+        now, stored = paths.get(merged.value, each.path), paths.get(part.stored, each.path)
+        if builtins.is_left_out(part.authored, each) and not equality.same(now, stored, each.path):
+            ours = [write.rule for write in merged.writes if builtins.lies_in(write.rule, each)]
+            seeds += builtins.seeds(ours, each)
+    return tuple(seeds)
 
 
 class _PutBack(Weighed):
@@ -116,7 +131,13 @@ class _PutBack(Weighed):
         part_type: PartType,
         autoscaling: bool,
     ) -> None:
-        rules = [*(each for each in remembered if each.origin is None), *today]
+        # The record follows this order, which must not depend on whether a field had an earlier value too.
+        fields, untied = {each.path for each in today}, [each for each in remembered if each.origin is None]
+        rules = [
+            *(e for e in untied if e.path not in fields),
+            *today,
+            *(e for e in untied if e.path in fields),
+        ]
         self.plan = Plan(
             (each for each in rules if autoscaling or not plan.is_autoscalers(each)), part_type, cache
         )
@@ -139,7 +160,7 @@ def _put_back(
     compiled = merger.cache.get(_PutBack, merger.cache, remembered, today, part.type, autoscaling)
     merged = merger.apply(compiled.plan, part, banned)
     for (source, value), tie in compiled.ties:
-        if paths.get(merged.value, source) == value:
+        if label_selectors.value_at(merged.value, source) == value:
             merged = merger.apply(tie, part, banned, merged)
     return merged
 
@@ -151,7 +172,7 @@ def _acting(
     old = parts.as_stored(part, inputs.merger.cache)
     had_kueue = any(each.enforced and each in before.stack.kueue for each in inputs.stack.kueue)
     then = inputs.merger.plan(
-        before.stack, old, before.autoscaling, inputs.scheduler, kueue if had_kueue else None
+        before.stack, old, before.autoscaling, inputs.scheduler, kueue if had_kueue else None, as_stored=True
     )
     applied = None if then is today else {(each.rank, each.path) for each in then.enforced}
     changed = merged.value != part.stored
@@ -164,7 +185,14 @@ def _acting(
         or (adjustments.varies(setting) and _demand(setting, now) != _demand(setting, earlier))
     }
     # The settings for one field only give the right value together, as do those for a limit and its request.
-    return [s for s in today.enforced if s.path in acting or adjustments.limit_of(s.path) in acting]
+    removing = removals.Paths(s for s in today.enforced if s.path in acting and isinstance(s.value, Absent))
+    return [
+        s
+        for s in today.enforced
+        if s.path in acting
+        or adjustments.limit_of(s.path) in acting
+        or (today.remover and removing.over(s.path))
+    ]
 
 
 def _differs(path: Path, part: Part, merged: Merged) -> bool:

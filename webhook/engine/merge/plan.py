@@ -7,18 +7,18 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from webhook.documents import paths
+from webhook.documents import patches, paths
 from webhook.documents.paths import Json, Path
 from webhook.engine import messages, model, parts
 from webhook.engine.cache import Cache, Weighed
-from webhook.engine.merge import adjustments, containers, tree
+from webhook.engine.merge import adjustments, containers, removals, tree
 from webhook.engine.merge.field import Walk
 from webhook.engine.merge.stack import Extras, Stack
 from webhook.engine.model import ADJUSTMENTS, Ban, Finding, Part, Remembered, Rule, Target, Write
 from webhook.engine.request import Environment
 from webhook.engine.sources import Context, Sources
 from webhook.policy import kuberay
-from webhook.policy.model import Bound, GroupEntry, Rank, Setting
+from webhook.policy.model import Absent, Bound, GroupEntry, Rank, Setting
 from webhook.policy.substitution import Template, Unresolved
 from webhook.workloads import clusters
 from webhook.workloads.kinds.adapter import PartType
@@ -49,10 +49,12 @@ class Plan(Weighed):
         """About the settings that the installed CRD has no field for."""
         self.enforced = tuple(each for each in self.rules if isinstance(each, Setting) and each.enforced)
         self.fields = cache.get(FieldSet, tuple(dict.fromkeys(each.path for each in self.rules)), part_type)
-        self.tree = tree.compile(self.rules, part_type)
+        removing, standing = removals.split(self.rules)
+        self.remover = removals.Remover(removing) if removing else None
+        self.tree = tree.compile(standing, part_type)
         self.floating = [each for each in self.rules if _floats(each)]
         """The list items whose identity holds a substitution."""
-        self.draft = _draft(self.rules, part_type)
+        self.draft = _draft(standing, part_type)
         self.size = sum(
             parts.weight(each) if isinstance(each, Remembered) else _SETTING_SIZE for each in self.rules
         )
@@ -81,12 +83,23 @@ class Merger:
         self._shared: dict[Any, Any] = {}
 
     def plan(
-        self, stack: Stack, part: Part, autoscaling: bool, scheduler: Extras | None, kueue: Extras | None
+        self,
+        stack: Stack,
+        part: Part,
+        autoscaling: bool,
+        scheduler: Extras | None,
+        kueue: Extras | None,
+        *,
+        as_stored: bool = False,
     ) -> Plan:
-        """Return today's plan for a part."""
+        """Return today's plan for a part, or for its stored counterpart."""
         part_type = part.type
         layout = containers.layout_of(part.authored, part_type) if part_type in stack.needs_layout else None
-        entries = None if part.group is None else stack.entries_for(part, autoscaling)
+        entries: tuple[GroupEntry, ...] = ()
+        if part.group is not None:
+            entries = stack.entries_for(part, autoscaling)
+        elif autoscaling and stack.reaches_autoscaler and (head := parts.head_of(self.context.parts)):
+            entries = stack.entries_for(parts.as_stored(head, self.cache) if as_stored else head, autoscaling)
         key = (stack, part_type, autoscaling, entries, layout, scheduler, kueue)
         return self.cache.get(_todays, self.cache, self.environment, *key)
 
@@ -99,7 +112,20 @@ class Merger:
             plan = self.cache.get(_moved, self.cache, plan, real)
         if banned:
             plan = self.cache.get(_without, self.cache, plan, banned)
-        if plan.draft and onto is None:
+        if plan.remover and onto is None:
+            return self._after_removals(plan, plan.remover, sources)
+        return self._walk(plan, sources, onto, drafting=onto is None)
+
+    def _after_removals(self, plan: Plan, remover: removals.Remover, sources: Sources) -> Merged:
+        part, walk = sources.part, Walk(sources, self._shared)
+        left = remover.remove(part.authored, walk)
+        writes = sorted(walk.writes, key=lambda write: write.entry)
+        removed = Merged(left, writes, patches.between(part.authored, left, part.pointer), walk.findings)
+        return self._walk(plan, replace(sources, draft=left), removed, drafting=True)
+
+    def _walk(self, plan: Plan, sources: Sources, onto: Merged | None, *, drafting: bool) -> Merged:
+        part, value = sources.part, sources.draft
+        if plan.draft and drafting:
             sources = Sources(self.context, part, plan.draft.merge(value, None, Walk(sources, {})) or value)
         walk = Walk(sources, self._shared)
         value = plan.tree.merge(value, part.pointer, walk) or value
@@ -120,14 +146,15 @@ def _todays(
     stack: Stack,
     part_type: PartType,
     autoscaling: bool,
-    entries: tuple[GroupEntry, ...] | None,
+    entries: tuple[GroupEntry, ...],
     layout: containers.Layout | None,
     scheduler: Extras | None,
     kueue: Extras | None,
 ) -> Plan:
     extras = [each for each in (scheduler, kueue) if each]
-    if entries is None:
+    if not part_type.location:
         settings = [*stack.settings, *(each for extra in extras for each in extra.own)]
+        settings += (each for entry in entries for each in entry.autoscaler)
     else:
         foreign = kuberay.WORKER_ONLY if part_type is HEAD else kuberay.HEAD_ONLY
         settings = [each for entry in entries for each in entry.settings if each.path[0] not in foreign]
@@ -146,7 +173,7 @@ def storable(
     for setting in settings:
         if environment.keeps(part_type.kind, (*part_type.location, *setting.path)):
             kept.append(setting)
-        elif not isinstance(setting.value, ADJUSTMENTS):
+        elif not isinstance(setting.value, (*ADJUSTMENTS, Absent)):
             unknown.append(
                 model.finding("guarded", setting, messages.NO_SUCH_FIELD.format(kind=part_type.kind))
             )
@@ -185,7 +212,7 @@ def _real_path(rule: Rule, sources: Sources) -> Path:
     return (*rule.path[:-1], paths.item_of(item, (field for field, _ in step)))
 
 
-def _draft(rules: tuple[Rule, ...], part_type: PartType) -> tree.Branch | None:
+def _draft(rules: Sequence[Rule], part_type: PartType) -> tree.Branch | None:
     """Compile the rules whose result others read, if any do.
 
     `${volumeAt:…}` reads the Ray container's mounts. A bound on a request reads the limit that implies it,

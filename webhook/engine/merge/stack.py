@@ -8,7 +8,7 @@ from webhook.engine.cache import Weighed
 from webhook.engine.merge import adjustments, containers, teams
 from webhook.engine.model import Part
 from webhook.policy.matchers import Select
-from webhook.policy.model import GroupEntry, Policy, Setting
+from webhook.policy.model import GroupEntry, Mirror, Policy, Setting
 from webhook.schedulers.contract import Scheduler
 from webhook.workloads import clusters
 from webhook.workloads.kinds.adapter import Kind, PartType
@@ -48,13 +48,20 @@ class Stack(Weighed):
         self.turns_autoscaling_on = any(s.path == clusters.AUTOSCALING and s.value for s in self.settings)
         groups = [entry for body in bodies for entry in body.groups]
         in_groups = [setting for entry in groups for setting in entry.settings]
+        implied = [setting for entry in groups for setting in entry.autoscaler]
+        self.reaches_autoscaler = bool(implied)
+        self.mirrors_images = any(isinstance(each.value, Mirror) for each in self.settings)
         self.varies = any(
             s.enforced and adjustments.varies(s) for s in (*self.settings, *self.kueue, *in_groups)
         )
         """Whether an author can change what `enforce` asks for, through a substitution's source."""
         self.needs_layout = frozenset(
             part_type
-            for part_type, settings in ((kind.part, self.settings), (HEAD, in_groups), (WORKER, in_groups))
+            for part_type, settings in (
+                (kind.part, self.settings + implied),
+                (HEAD, in_groups),
+                (WORKER, in_groups),
+            )
             if any(containers.needs_layout(setting, part_type) for setting in settings)
         )
         self._entries = {

@@ -11,7 +11,10 @@ from typing import Any
 from webhook.documents import patches, paths
 from webhook.documents.paths import Json, Step
 from webhook.engine.merge.field import Leaf, Ready, Walk
-from webhook.engine.model import ADJUSTMENTS, Rule, Write
+from webhook.engine.merge.lists import ListLeaf
+from webhook.engine.model import ADJUSTMENTS, Remembered, Rule, Write
+from webhook.policy import substitution
+from webhook.workloads import pod_lists
 from webhook.workloads.kinds.adapter import PartType
 
 
@@ -74,7 +77,11 @@ class Items:
                 result[index] = new
                 continue
             # A sidecar must not become the first container, which is Ray's.
-            if not whole or (self._sidecars and not result and step != 0):
+            if (
+                not whole
+                or (self._sidecars and not result and step != 0)
+                or (given and self._is_covered(step, result))
+            ):
                 continue
             if node.ready is not None:
                 new, writes = node.ready
@@ -87,8 +94,26 @@ class Items:
                 walk.operations.append({"op": "add", "path": f"{base}{self._pointer}/-", "value": new})
         return have if result is given else result
 
+    def _is_covered(self, step: Any, items: list[Any]) -> bool:
+        return False
 
-Node = Branch | Items | Leaf
+
+class Tolerations(Items):
+    """A policy's toleration is not added where another already tolerates the same taints."""
+
+    def __init__(self, children: dict[Any, tuple[bool, "Node"]], pointer: str, rules: list[Rule]) -> None:
+        super().__init__(children, pointer, sidecars=False)
+        earlier = {each.path[-1] for each in rules if isinstance(each, Remembered)}
+        values: dict[Any, Json] = {each.path[-1]: substitution.source_of(each.value) for each in rules}
+        # The step has the substitutions filled in.
+        self._wanted = {step: value | dict(step) for step, value in values.items() if step not in earlier}
+
+    def _is_covered(self, step: Any, items: list[Any]) -> bool:
+        wanted = self._wanted.get(step)
+        return wanted is not None and any(pod_lists.tolerates(each, wanted) for each in items)
+
+
+Node = Branch | Items | Leaf | ListLeaf
 
 
 def compile(rules: Iterable[Rule], part_type: PartType) -> Branch:
@@ -99,7 +124,8 @@ def compile(rules: Iterable[Rule], part_type: PartType) -> Branch:
 def _node(rules: list[Rule], part_type: PartType, depth: int, pointer: str) -> Node:
     path = rules[0].path
     if len(path) == depth:
-        return Leaf(path, [each for each in rules if each.path == path], part_type, pointer)
+        leaf = ListLeaf if any(each.list_edit for each in rules) else Leaf
+        return leaf(path, [each for each in rules if each.path == path], part_type, pointer)
     steps = _by_step(rules, depth)
     if isinstance(path[depth], str):
         return _branch(steps, part_type, depth, pointer)
@@ -107,6 +133,8 @@ def _node(rules: list[Rule], part_type: PartType, depth: int, pointer: str) -> N
         step: (_makes_item(below, depth + 1), _node(below, part_type, depth + 1, ""))
         for step, below in steps.items()
     }
+    if path[-2] == "tolerations":
+        return Tolerations(children, pointer, rules)
     return Items(children, pointer, sidecars=path[depth - 1] == "containers")
 
 

@@ -15,7 +15,7 @@ class Builtin:
     """A field that replaces all of KubeRay's own default once any of it is given."""
 
     path: Path
-    values: Mapping[Path, str]
+    values: Mapping[Path, Any]
     """KubeRay's default, by paths below the field. A value may hold a substitution."""
     containers: tuple[str, ...] = ()
     """The names of the containers in that default."""
@@ -36,7 +36,7 @@ class PartType:
     """What the API server fills in before admission, which is not the author's choice."""
     filled_in_containers: tuple[str, ...] = ()
     """The fields that the API server fills into each container."""
-    builtin: Builtin | None = None
+    builtins: tuple[Builtin, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)

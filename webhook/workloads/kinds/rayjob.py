@@ -26,7 +26,7 @@ KIND = Kind(
         "RayJob",
         pod=(*parents.SUBMITTER, "spec"),
         filled_in={("spec", field): value for field, value in parents.JOB_DEFAULTS.items()},
-        builtin=_SUBMITTER,
+        builtins=(_SUBMITTER,),
     ),
     record_key="raypolicy.io/applied-to-job",
     ray_version=parents.ray_version,
