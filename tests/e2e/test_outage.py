@@ -281,8 +281,8 @@ def costly_cluster(groups, containers, items, *, respelt):
     ("groups", "containers", "items", "blocked"),
     [
         # The most groups of each shape that the cost budget admits.
-        (259, 1, 0, False),
-        (61, 1, 5, False),
+        (239, 1, 0, False),
+        (59, 1, 5, False),
         (6, 16, 3, False),
         (11, 1, 32, False),
         # Comparing these would cost more than the API server allows.

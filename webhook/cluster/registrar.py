@@ -9,6 +9,8 @@ take effect together.
 import asyncio
 import contextlib
 import logging
+import math
+import time
 from collections.abc import Awaitable, Callable, Iterator
 
 from prometheus_client import Metric
@@ -25,7 +27,12 @@ MUTATING = certificates.CONFIGURATIONS
 VALIDATING = certificates.VALIDATING_CONFIGURATIONS
 
 SETTLE_SECONDS = 0.2
-"""How long the API servers get to learn of a write. It also spaces writes out: each has them compile CEL."""
+"""How long the API servers get to learn of a write."""
+
+# After each write the API servers compile the configuration's CEL again, and the next request waits for that.
+# So a team that edits its policies without pause must not get a write for every edit.
+BURST_WRITES = 20
+SECONDS_PER_WRITE = 3.0
 
 RETRY_SECONDS = 1.0
 
@@ -51,6 +58,7 @@ class Registrar:
         self._switched_on = False
         self._current = False
         self._failing = False
+        self._next_write = -math.inf
         self._outdated = asyncio.Event()
 
     def follow(self, policies: PolicySet) -> None:
@@ -80,6 +88,7 @@ class Registrar:
                     self._outdated.clear()
                     if self._policies is not None:
                         await self._step(self._policies, report)
+                    await asyncio.sleep(max(0.0, self._next_write - time.monotonic()))
         finally:
             self._covered, self._switched_on, self._current, self._failing = frozenset(), False, False, False
 
@@ -162,6 +171,8 @@ class Registrar:
         # An apply may reorder the hooks, and their order does not matter to us.
         if _by_name(wanted) == _by_name(stored.get("webhooks") or []) and metadata == stored["metadata"]:
             return False
+        now = time.monotonic()
+        self._next_write = max(self._next_write, now - BURST_WRITES * SECONDS_PER_WRITE) + SECONDS_PER_WRITE
         path = client.path(api, name=self._name)
         await self._client.replace(path, stored | {"metadata": metadata, "webhooks": wanted})
         log.info("updated the registration", extra={"kind": stored["kind"], "hooks": list(_by_name(wanted))})

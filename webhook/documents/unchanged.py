@@ -175,15 +175,13 @@ GROUP = Fields(
 
 
 def alike(one: Any, other: Any, shape: Shape | None) -> bool:
-    """Whether two values differ only as their shape allows."""
-    if one == other:
-        return True
+    """Whether two values that are not equal differ only as their shape allows."""
     if isinstance(shape, Fields):
         return isinstance(one, dict) and isinstance(other, dict) and fields_alike(one, other, shape)
     if isinstance(shape, Items):
         if not (isinstance(one, list) and isinstance(other, list) and len(one) == len(other)):
             return False
-        return all(alike(a, b, shape.item) for a, b in zip(one, other, strict=True))
+        return all(a == b or alike(a, b, shape.item) for a, b in zip(one, other, strict=True))
     if isinstance(shape, Quantity):
         amount = quantities.parse(one)
         return amount is not None and amount == quantities.parse(other)
@@ -191,20 +189,18 @@ def alike(one: Any, other: Any, shape: Shape | None) -> bool:
 
 
 def fields_alike(one: Mapping[str, Any], other: Mapping[str, Any], shape: Fields) -> bool:
-    ignored = shape.ignored
     for key, value in other.items():
-        if key not in one and key not in ignored and not _may_be_absent(key, value, shape):
-            return False
-    for key, value in one.items():
-        if key in ignored:
-            continue
-        if key not in other:
+        if key not in one:
             if not _may_be_absent(key, value, shape):
                 return False
-        elif not alike(value, other[key], shape.inner.get(key) or shape.inner.get("*")):
-            return False
-    return True
+        elif value != one[key] and key not in shape.ignored:
+            inner = shape.inner.get(key) or shape.inner.get("*")
+            if not alike(one[key], value, inner):
+                return False
+    return all(key in other or _may_be_absent(key, value, shape) for key, value in one.items())
 
 
 def _may_be_absent(key: str, value: Any, shape: Fields) -> bool:
-    return value is None or value == [] or (key in shape.optional and means_nothing(key, value))
+    if key in shape.ignored or value is None or value == []:
+        return True
+    return key in shape.optional and means_nothing(key, value)

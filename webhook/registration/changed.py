@@ -14,8 +14,8 @@ from webhook.registration import cel
 # The API server refuses an update whose condition costs over 1,000,000 units, even while the webhook is up.
 # These are upper bounds on what comparing each thing costs. Past the budget, templates must be equal.
 _BUDGET = 900_000
-_GROUP_COST = 700
-_CONTAINER_COST = 900
+_GROUP_COST = 800
+_CONTAINER_COST = 1000
 _QUANTITY_COST = 60
 _ITEM_COST = 450  # A variable, mount, port, volume or toleration.
 
@@ -24,6 +24,9 @@ _SHORT_LIST = 4
 
 # The pattern keeps out exponents, since a large one would keep the API server busy.
 _PLAIN_QUANTITY = "^[0-9]*[.]?[0-9]+([mkMGT]|[KMGT]i)?$"
+
+_Constants = dict[str, str]
+"""The name of each list that the expression starts by naming, by its CEL."""
 
 _OBJECT = Fields(
     inner={
@@ -60,67 +63,81 @@ size(pair[0].groups) * {_GROUP_COST} <= {_BUDGET}
 
 def expression() -> str:
     """Return the condition that holds for a CREATE, and for an update that `only_scaled` would not pass."""
+    constants: _Constants = {}
+    alike = _alike("a0", "b0", _OBJECT, 0, constants)
+    # The type checker copies all that it has learnt at every step, so long lists cost least at the start.
+    named = "".join(f"[{text}].all({name},\n" for text, name in constants.items())
     return (
-        "oldObject == null || !has(object.spec) || !has(oldObject.spec) || !["
-        f"{_indented(_PAIR)}\n].all(pair, [{_indented(_AFFORDABLE)}\n].all(affordable,"
-        f"{_indented(_alike('pair[0]', 'pair[1]', _OBJECT, 0))}))"
+        f"oldObject == null || !has(object.spec) || !has(oldObject.spec) ||\n!{named}"
+        f"[{_indented(_PAIR)}\n].all(pair, [{_indented(_AFFORDABLE)}\n].all(affordable,"
+        f"{_indented(_with_names('pair[0]', 'pair[1]', 0, alike))}))" + ")" * len(constants)
     )
 
 
-def _alike(one: str, other: str, shape: Shape, depth: int) -> str:
-    """Write what `unchanged.alike` computes, for two values that are known not to be equal."""
+def _alike(a: str, b: str, shape: Shape, depth: int, constants: _Constants) -> str:
+    """Write what `unchanged.alike` computes, for two variables that are known not to be equal."""
     if isinstance(shape, Quantity):
         return (
-            f"[{one}, {other}].all(q, type(q) == int || "
-            f"type(q) == string && q.matches('{_PLAIN_QUANTITY}'))\n"
-            f"&& quantity(string({one})).compareTo(quantity(string({other}))) == 0"
+            f"[{a}, {b}].all(q, type(q) == int || type(q) == string && q.matches('{_PLAIN_QUANTITY}'))\n"
+            f"&& quantity(string({a})).compareTo(quantity(string({b}))) == 0"
         )
-    a, b = f"a{depth}", f"b{depth}"
     if isinstance(shape, Items):
-        return f"[{one}].all({a}, [{other}].all({b}, {_items_alike(a, b, shape, depth)}))"
-    condition = "affordable && " if shape.costly else ""
-    return f"{condition}[{one}].all({a}, [{other}].all({b}, {_fields_alike(a, b, shape, depth)}))"
+        return _items_alike(a, b, shape, depth, constants)
+    return ("affordable && " if shape.costly else "") + _fields_alike(a, b, shape, depth, constants)
 
 
-def _items_alike(a: str, b: str, shape: Items, depth: int) -> str:
+def _items_alike(a: str, b: str, shape: Items, depth: int, constants: _Constants) -> str:
     i, size = f"i{depth}", f"size({a})"
-    indexes = cel.literal(list(range(shape.longest)))
+    indexes = _constant(cel.literal(list(range(shape.longest))), constants)
     if shape.longest > _SHORT_LIST:
-        indexes = f"({size} <= {_SHORT_LIST} ? {cel.literal(list(range(_SHORT_LIST)))} : {indexes})"
-    item = _alike(f"{a}[{i}]", f"{b}[{i}]", shape.item, depth + 1)
+        short = _constant(cel.literal(list(range(_SHORT_LIST))), constants)
+        indexes = f"({size} <= {_SHORT_LIST} ? {short} : {indexes})"
+    item = _alike(f"a{depth + 1}", f"b{depth + 1}", shape.item, depth + 1, constants)
     return (
-        f"type({a}) == list && type({b}) == list\n"
-        f"&& {size} == size({b}) && {size} <= {shape.longest}\n"
-        f"&& {indexes}.all({i}, {i} >= {size} || {a}[{i}] == {b}[{i}] ||{_indented(item)})"
+        f"type({a}) == list && type({b}) == list && {size} == size({b}) && {size} <= {shape.longest}\n"
+        f"&& {indexes}.all({i}, {i} >= {size} || {a}[{i}] == {b}[{i}] ||"
+        f" {_with_names(f'{a}[{i}]', f'{b}[{i}]', depth + 1, item)})"
     )
 
 
-def _fields_alike(a: str, b: str, shape: Fields, depth: int) -> str:
+def _fields_alike(a: str, b: str, shape: Fields, depth: int, constants: _Constants) -> str:
     k = f"k{depth}"
-    ignored = f"{k} in {cel.literal(shape.ignored)} || " if shape.ignored else ""
-    inner = ""
-    for keys, inner_shape in _by_shape(shape):
-        chosen = "" if keys == ["*"] else f"{k} in {cel.literal(keys)} && "
-        inner += _indented(f"|| {chosen}{_alike(f'{a}[{k}]', f'{b}[{k}]', inner_shape, depth + 1)}")
+    ignored = f"{k} in {_constant(cel.literal(shape.ignored), constants)} || " if shape.ignored else ""
+    cases = [
+        ("" if keys == ["*"] else f"{k} in {cel.literal(keys)} && ")
+        + _alike(f"a{depth + 1}", f"b{depth + 1}", inner, depth + 1, constants)
+        for keys, inner in _by_shape(shape)
+    ]
+    inner_alike = _with_names(f"{a}[{k}]", f"{b}[{k}]", depth + 1, "\n|| ".join(cases))
+    absent = _absent_values(k, shape, constants)
     return (
         f"type({a}) == map && type({b}) == map\n"
-        f"&& ({a}.filter({k}, !({k} in {b})) + {b}.filter({k}, !({k} in {a}))).all({k}, {ignored}"
-        f"({k} in {a} ? {a} : {b})[{k}] in {_absent_values(k, shape)})\n"
-        f"&& {a}.all({k}, !({k} in {b}) || {ignored}{a}[{k}] == {b}[{k}]{inner})"
+        f"&& {b}.all({k}, {k} in {a} || {ignored}{b}[{k}] in {absent})\n"
+        f"&& {a}.all({k}, {k} in {b} && {a}[{k}] == {b}[{k}] || {ignored}"
+        f"(!({k} in {b}) ? {a}[{k}] in {absent} : {inner_alike if cases else 'false'}))"
     )
 
 
-def _absent_values(k: str, shape: Fields) -> str:
+def _absent_values(k: str, shape: Fields, constants: _Constants) -> str:
     """Write the list of values with which the key `k` may be on one side only."""
-    cases = ""
     by_values: dict[str, list[str]] = {}
     for key in shape.optional:
         candidates: list[object] = [[], {}, "", False, 0, unchanged.FILLED.get(key)]
         values = [each for each in candidates if each is not None and unchanged.means_nothing(key, each)]
         by_values.setdefault(", ".join(f"dyn({cel.literal(each)})" for each in values), []).append(key)
-    for listed, keys in by_values.items():
-        cases += f"{k} in {cel.literal(keys)} ? [{listed}] : "
-    return f"({cases}[dyn([])])"
+    cases = "".join(
+        f"{k} in {_constant(cel.literal(keys), constants)} ? {_constant(f'[{values}]', constants)} : "
+        for values, keys in by_values.items()
+    )
+    return f"({cases}{_constant('[dyn([])]', constants)})"
+
+
+def _with_names(one: str, other: str, depth: int, test: str) -> str:
+    return f"[{one}].all(a{depth}, [{other}].all(b{depth},{_indented(test)}))"
+
+
+def _constant(text: str, constants: _Constants) -> str:
+    return constants.setdefault(text, f"c{len(constants)}")
 
 
 def _by_shape(shape: Fields) -> list[tuple[list[str], Shape]]:

@@ -49,35 +49,34 @@ def only_scaled(new: Json, old: Json) -> bool:
     The registration keeps the same updates away from us; see `registration/changed.py`.
     """
     metadata, old_metadata = new.get("metadata") or EMPTY, old.get("metadata") or EMPTY
-    annotations = metadata.get("annotations") or EMPTY
-    if not unchanged.fields_alike(
-        annotations, old_metadata.get("annotations") or EMPTY, unchanged.ANNOTATIONS
-    ):
+    notes, old_notes = metadata.get("annotations") or EMPTY, old_metadata.get("annotations") or EMPTY
+    if notes != old_notes and not unchanged.fields_alike(notes, old_notes, unchanged.ANNOTATIONS):
         return False
-    for key in ("labels", "ownerReferences"):
-        if (metadata.get(key) or None) != (old_metadata.get(key) or None):
-            return False
-    (specs, all_groups), (old_specs, old_groups) = _compared(new), _compared(old)
-    if len(all_groups) != len(old_groups):
+    (spec, own, cluster), (old_spec, old_own, old_cluster) = _specs(new), _specs(old)
+    # Workers come first, since a re-apply nearly always differs there.
+    workers, old_workers = cluster.get("workerGroupSpecs") or (), old_cluster.get("workerGroupSpecs") or ()
+    if len(workers) != len(old_workers):
         return False
-    for group, old_group in zip(all_groups, old_groups, strict=True):
-        if not unchanged.alike(group, old_group, unchanged.GROUP):
+    for index, group in enumerate(workers):
+        if group != old_workers[index] and not unchanged.alike(group, old_workers[index], unchanged.GROUP):
             return False
-    return all(unchanged.alike(a, b, unchanged.SPEC) for a, b in zip(specs, old_specs, strict=True))
+    submitter, old_submitter = ({"template": each.get("submitterPodTemplate")} for each in (own, old_own))
+    rest = (
+        (cluster.get("headGroupSpec"), old_cluster.get("headGroupSpec"), unchanged.GROUP),
+        (submitter, old_submitter, unchanged.GROUP),
+        *((a, b, unchanged.SPEC) for a, b in ((spec, old_spec), (own, old_own), (cluster, old_cluster))),
+    )
+    return all(a == b or unchanged.alike(a, b, shape) for a, b, shape in rest) and all(
+        (metadata.get(key) or None) == (old_metadata.get(key) or None)
+        for key in ("labels", "ownerReferences")
+    )
 
 
-def _compared(workload: Json) -> tuple[list[Json], list[Json | None]]:
-    """Return an object's specs and its groups, as `unchanged.SPEC` and `unchanged.GROUP` describe them."""
+def _specs(workload: Json) -> tuple[Json, Json, Json]:
+    """Return an object's spec, its job's and its cluster's. The outer one stands in for one that it lacks."""
     spec = workload.get("spec") or {}
     own = spec.get("jobTemplate") or spec
-    cluster = own.get("rayClusterSpec") or own.get("rayClusterConfig") or own
-    submitter = {"template": own.get("submitterPodTemplate")}
-    # Workers come first, since a re-apply nearly always differs there.
-    return [spec, own, cluster], [
-        *(cluster.get("workerGroupSpecs") or ()),
-        cluster.get("headGroupSpec"),
-        submitter,
-    ]
+    return spec, own, own.get("rayClusterSpec") or own.get("rayClusterConfig") or own
 
 
 def pods_differ(before: Json, after: Json) -> bool:
