@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from bench import cel_cost, commands, connected, costs, ray_pods, teams, versus
+from bench import cel_cost, commands, connected, costs, ray_pods, requirements, teams, versus
 
-PARTS = ("opa", "cel", "costs", "connected", "pods", "teams", "commands")
+PARTS = ("opa", "requirements", "cel", "costs", "connected", "pods", "teams", "commands")
 
 
 @click.command(help=f"Run the benchmarks: any of {', '.join(PARTS)}, or all. The default is opa.")
@@ -18,6 +18,8 @@ def main(parts: tuple[str, ...], seconds: float, requests: int, chart: Path | No
     chosen = PARTS if "all" in parts else parts or ("opa",)
     if "opa" in chosen:
         versus.run(seconds, chart)
+    if "requirements" in chosen:
+        requirements.run(seconds)
     if "cel" in chosen:
         cel_cost.run()
     if "costs" in chosen:

@@ -7,7 +7,7 @@ from bench import inputs, servers, tables
 from testbed import programs
 
 _SHARED = programs.ROOT.parent / "shared" / "bench"
-_Row = tuple[str, float, float, float, float]
+Row = tuple[str, float, float, float, float]
 
 
 def run(seconds: float, chart: Path | None) -> None:
@@ -23,7 +23,7 @@ def run(seconds: float, chart: Path | None) -> None:
     rows = list(
         _measure(seconds, servers.POLICIES / "common.yaml", servers.POLICIES.parent / "peer.rego", reviews)
     )
-    _show("Against OPA", rows)
+    show("Against OPA", rows)
     if chart:
         chart.write_text(tables.chart([row[:3] for row in rows]))
     if _SHARED.is_dir():
@@ -31,7 +31,7 @@ def run(seconds: float, chart: Path | None) -> None:
             name: _numbered((_SHARED / f"{name}.json").read_bytes()) for name in ("pod", "small", "large")
         }
         rows = list(_measure(seconds, _SHARED / "policies", _SHARED / "peer.rego", recorded))
-        _show("Against OPA, on recorded reviews", rows)
+        show("Against OPA, on recorded reviews", rows)
 
 
 def _numbered(review: bytes) -> bytes:
@@ -48,7 +48,7 @@ def _numbered(review: bytes) -> bytes:
     return review
 
 
-def _measure(seconds: float, policies: Path, rego: Path, reviews: dict[str, bytes]) -> Iterator[_Row]:
+def _measure(seconds: float, policies: Path, rego: Path, reviews: dict[str, bytes]) -> Iterator[Row]:
     with servers.raypolicy(policies) as ours, servers.opa(rego, ours) as theirs:
         for name, review in reviews.items():
             one, other = (servers.without_record(servers.mutated(each, review)) for each in (ours, theirs))
@@ -58,7 +58,7 @@ def _measure(seconds: float, policies: Path, rego: Path, reviews: dict[str, byte
             yield f"{name} ({len(review) / 1000:.0f} KB)", rate, their_rate, p99, their_p99
 
 
-def _show(title: str, rows: list[_Row]) -> None:
+def show(title: str, rows: list[Row]) -> None:
     tables.show(
         title,
         ("Review", "raypolicy", "OPA", "Ratio", "p99", "OPA's p99", "Ratio"),

@@ -70,3 +70,36 @@
   expect:
     fields:
       spec.workerGroupSpecs[cpu].maxReplicas: 20
+
+- name: hosts do not get round the cap on replicas
+  input: ../slices.yaml
+  expect:
+    denied: nvidia.com/gpu can reach 160
+
+- name: nor do pod-level resources or a native sidecar
+  input:
+    apiVersion: ray.io/v1
+    kind: RayCluster
+    metadata: {name: train}
+    spec:
+      headGroupSpec:
+        template:
+          spec:
+            initContainers:
+              - {name: side, image: "busybox:1", restartPolicy: Always, resources: {limits: {cpu: 300}}}
+            containers: [{name: ray, image: "rayproject/ray:2.52.0", resources: {limits: {cpu: 1}}}]
+      workerGroupSpecs:
+        - groupName: cpu
+          maxReplicas: 4
+          template:
+            spec:
+              resources: {requests: {cpu: 64}}
+              containers: [{name: ray, image: "rayproject/ray:2.52.0"}]
+  expect:
+    denied: cpu can reach 557
+
+- name: the autoscaler and the submitter count too
+  namespace: {name: ml, annotations: {example.com/max-cpus: "42"}}
+  input: ../job.yaml
+  expect:
+    denied: cpu can reach 43

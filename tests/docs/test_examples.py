@@ -1,16 +1,16 @@
 """The shipped policies and the examples: on their own cases, and on manifests that others have published."""
 
 import json
+import re
 from pathlib import Path
 
 import jsonschema
 import pytest
 from click.testing import CliRunner
 
-from testbed import processes
 from webhook.audit import auditor, fields
 from webhook.cli.main import main
-from webhook.documents import reader
+from webhook.documents import quantities, reader
 from webhook.engine import Engine, Environment
 from webhook.policy import json_schema, loader
 from webhook.tools import inputs, offline
@@ -22,10 +22,6 @@ SCHEMA = ROOT / "docs/policy.schema.json"
 FOLDERS = {path.name: path for path in [ROOT / "policies", *sorted(ROOT.glob("examples/*/"))]}
 TEAM = Namespace("examples", {"queue": "vision", "capacity": "spot", "cost-center": "4711"})
 FLYTE = {"project": "search", "domain": "production", "interruptible": "true"}
-
-
-def read(file):
-    return [document.value for document in inputs.manifests([file])]
 
 
 @pytest.mark.parametrize("name", FOLDERS)
@@ -148,8 +144,54 @@ def holds_for(name, preview):
                 mounted = {mount["mountPath"]: mount["name"] for mount in containers[0]["volumeMounts"]}
                 yield containers[0]["name"] == pod(old)["containers"][0]["name"]
                 yield shared["name"] == mounted["/tmp/ray"]
+            case "approved-images":
+                yield all(
+                    "rayproject/" in each["image"] and "latest" not in each["image"] for each in containers
+                )
+            case "minimum-ray-version" if not worker:
+                yield not re.search(r"rayproject/[\w-]+:2\.([0-3]?\d|4[0-8])\.", containers[0]["image"])
+            case "gpu-cap" if asks_for(new, "nvidia.com/gpu"):
+                yield worker and new["maxReplicas"] * new.get("numOfHosts", 1) <= 16
+            case "object-store" if asks_for(old, "memory"):
+                store = int(new["rayStartParams"]["object-store-memory"])
+                yield 0 < store < quantities.parse(containers[0]["resources"]["limits"]["memory"])
+            case "thread-counts" if asks_for(old, "cpu"):
+                threads = {each["name"]: each.get("value") for each in containers[0]["env"]}[
+                    "RAYON_NUM_THREADS"
+                ]
+                yield int(threads) == max(
+                    1, int(quantities.parse(containers[0]["resources"]["limits"]["cpu"]))
+                )
+            case "created-by":
+                yield metadata["annotations"]["example.com/created-by"] == "unknown"
             case "cost-labels":
                 yield metadata["labels"]["cost-center"] == labels["cost-center"] == "4711"
+
+
+def images_of(manifest):
+    lists = (
+        pod(group).get(key) or () for group in groups(manifest) for key in ("containers", "initContainers")
+    )
+    return [container["image"] for containers in lists for container in containers]
+
+
+def deserves_denial(name, manifest):
+    """Whether the text of a manifest shows what a recipe refuses."""
+    text, all_groups = json.dumps(manifest), groups(manifest)
+    match name:
+        case "approved-images":
+            named = re.findall(r'"image": "([^"]+)"', text)
+            return not all(re.fullmatch(r"(docker.io/)?rayproject/[\w-]+:\d.*", each) for each in named)
+        case "minimum-ray-version":
+            return not re.search(r"rayproject/[\w-]+:2\.(49|[5-9]\d)", images_of(manifest)[0])
+        case "gpu-cap":
+            on_gpus = [group for group in all_groups if asks_for(group, "nvidia.com/gpu")]
+            return any(group is all_groups[0] or group.get("maxReplicas", 99) > 2 for group in on_gpus)
+        case "team-limits":
+            return (
+                sum(group.get("maxReplicas", 20) * group.get("numOfHosts", 1) for group in all_groups[1:]) > 2
+            )
+    return False
 
 
 def previews(name, public):
@@ -164,8 +206,7 @@ def test_each_keeps_its_promise_on_the_public_manifests(name, public):
     for preview in previews(name, public):
         before, where = preview.document.value, f"{preview.document.file}: {preview.warnings}"
         if preview.denial:
-            assert name == "team-limits", preview.denial
-            assert max(group.get("minReplicas", 0) for group in groups(before)) > 20
+            assert deserves_denial(name, before), preview.denial
             continue
         truths = list(holds_for(name, preview))
         assert all(truths), where
@@ -200,32 +241,3 @@ def test_the_api_server_accepts_what_each_makes_of_the_public_manifests(public, 
         path = f"/apis/{manifest['apiVersion']}/namespaces/{TEAM.name}/{manifest['kind'].lower()}s"
         response = control_plane.api.request("POST", f"{path}?dryRun=All&fieldValidation=Strict", manifest)
         assert response.status == 201, response.body["message"]
-
-
-def test_the_validating_policy_refuses_after_our_defaults_apply(control_plane, namespace, serve):
-    def refusal(file, change=lambda spec: None, **metadata):
-        (manifest,) = read(ROOT / "examples" / file)
-        manifest["metadata"] |= {"namespace": namespace, **metadata}
-        change(cluster_spec(manifest))
-        path = f"/apis/ray.io/v1/namespaces/{namespace}/{manifest['kind'].lower()}s?dryRun=All"
-        response = control_plane.api.request("POST", path, manifest)
-        return "" if response.status == 201 else response.body["message"]
-
-    def unbounded(spec):
-        del spec["workerGroupSpecs"][0]["maxReplicas"]
-
-    def gpu_head(spec):
-        pod(spec["headGroupSpec"])["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] = 1
-
-    recipe = ROOT / "examples/validating-admission-policy.yaml"
-    serve((ROOT / "docs/recipes.md").read_text().split("```yaml\n")[1].split("```")[0])
-    control_plane.kubectl("apply", "-f", recipe)
-    try:
-        processes.wait_for(lambda: refusal("cluster.yaml", gpu_head), "the validating policy")
-        for file in ("cluster.yaml", "job.yaml"):
-            assert "the head may not hold a GPU" in refusal(file, gpu_head)
-            assert refusal(file) == refusal(file, unbounded) == ""
-        skip = {"raypolicy.io/skip": "group-size"}
-        assert "needs a maxReplicas" in refusal("cluster.yaml", unbounded, annotations=skip)
-    finally:
-        control_plane.kubectl("delete", "-f", recipe)

@@ -56,7 +56,7 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/recipes.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/recipes.md", "docs/requirements.md"])
 def test_commands_give_the_output_shown(follow, page):
     assert follow((ROOT / page).read_text()) > 0
 
