@@ -159,7 +159,25 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [get, create, patch]
+  # An Event needs its object's uid, which a new object gets only after admission.
+  - apiGroups: [ray.io]
+    resources: [rayjobs, rayservices, raycronjobs]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list]
+  # The leader audits stored objects, and keeps one Report in each namespace.
+  - apiGroups: [ray.io]
+    resources: [rayjobs, rayservices, raycronjobs]
+    verbs: [watch]
+  - apiGroups: [openreports.io]
+    resources: [reports]
+    verbs: [create]
+  - apiGroups: [openreports.io]
+    resources: [reports]
+    resourceNames: [raypolicy]
+    verbs: [get, list, watch, update, delete]
   # To keep the hooks in step with the policies, and the caBundle current.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -215,6 +233,10 @@ metadata:
 rules:
   - apiGroups: [raypolicy.io]
     resources: [raypolicies, namespacedraypolicies, raypolicyexceptions]
+    verbs: [get, list, watch]
+  - apiGroups: [openreports.io]
+    resources: [reports]
+    resourceNames: [raypolicy]
     verbs: [get, list, watch]
   # For `raypolicy status`.
   - apiGroups: [coordination.k8s.io]
@@ -431,7 +453,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 3
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     matchPolicy: Equivalent
     reinvocationPolicy: IfNeeded
     clientConfig:
@@ -453,7 +475,7 @@ webhooks:
     failurePolicy: Fail
     timeoutSeconds: 5
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     matchPolicy: Equivalent
     reinvocationPolicy: IfNeeded
     clientConfig:

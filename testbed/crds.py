@@ -14,6 +14,7 @@ _KINDS = {
     "kuberay": ("ray.io", ["v1", "v1alpha1"], ["RayCluster", "RayJob", "RayService", "RayCronJob"]),
     "volcano": ("scheduling.volcano.sh", ["v1beta1"], ["PodGroup"]),
     "scheduler-plugins": ("scheduling.x-k8s.io", ["v1alpha1"], ["PodGroup"]),
+    "openreports": ("openreports.io", ["v1alpha1"], ["Report"]),
 }
 
 
@@ -22,7 +23,7 @@ def are_real() -> bool:
 
 
 def of(project: str) -> list[Json]:
-    """The CRDs of `kuberay`, `volcano` or `scheduler-plugins`."""
+    """The CRDs of `kuberay`, `volcano`, `scheduler-plugins` or `openreports`."""
     if are_real():
         return [crd for file in sorted((UPSTREAM / "crds" / project).glob("*.yaml")) for crd in read(file)]
     group, versions, kinds = _KINDS[project]

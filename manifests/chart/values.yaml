@@ -30,6 +30,10 @@ webhook:
     failurePolicy: Ignore
     timeoutSeconds: 3
 
+# The leader audits stored objects, for OpenReports, metrics and each policy's status.
+reports:
+  enabled: true
+
 # By default the replicas issue, share and renew their own certificate. See certs/ for the alternatives.
 tls:
   existingSecret: ""         # holds tls.crt and tls.key
@@ -82,3 +86,9 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+
+# The Grafana dashboard, as a ConfigMap for Grafana's sidecar to find.
+dashboard:
+  enabled: false
+  namespace: ""              # default: ours
+  labels: {grafana_dashboard: "1"}

@@ -7,7 +7,7 @@ import msgspec
 
 from webhook.admission import responses, reviews
 from webhook.documents.paths import Json
-from webhook.engine import Engine, Request
+from webhook.engine import Engine, Outcome, Request
 from webhook.workloads.namespaces import Namespace
 
 _POD_EDITS = ("resize", "ephemeralcontainers")
@@ -22,6 +22,8 @@ class Answer(msgspec.Struct, gc=False):
     result: Literal["patched", "unchanged", "allowed", "denied"]
     policies: tuple[tuple[str, str], ...] = ()
     """Each policy that matched, and what became of it."""
+    outcome: Outcome | None = None
+    """Set only if there is a denial or a finding, which may call for an Event."""
 
 
 def answer(
@@ -53,11 +55,12 @@ def answer(
         )
         outcome = engine.validate(request) if validating else engine.decide(request)
         if outcome.denial:
-            return Answer(responses.denied(review.uid, outcome.denial), "denied", outcome.results)
+            return Answer(responses.denied(review.uid, outcome.denial), "denied", outcome.results, outcome)
         if outcome.findings:
             body = responses.allowed(review.uid, outcome.operations, outcome.warnings, outcome.audited)
         else:
             body = responses.allowed(review.uid, outcome.operations)
     except RecursionError:
         return Answer(responses.denied(review.uid, reviews.TOO_DEEP, code=413), "denied")
-    return Answer(body, "patched" if outcome.operations else unpatched, outcome.results)
+    notable = outcome if outcome.findings else None
+    return Answer(body, "patched" if outcome.operations else unpatched, outcome.results, notable)

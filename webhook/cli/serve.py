@@ -26,7 +26,7 @@ _PORT = click.IntRange(0, 65535)
 
 
 def _flag(name: str, help: str, **settings: Any) -> Callable[[_Command], _Command]:
-    variable = "RAYPOLICY_" + name.removeprefix("--").replace("-", "_").upper()
+    variable = "RAYPOLICY_" + name.partition("/")[0].removeprefix("--").replace("-", "_").upper()
     return click.option(name, help=help, envvar=variable, show_envvar=True, show_default=True, **settings)
 
 
@@ -45,6 +45,7 @@ class _Flags:
     namespaces: Path | None
     operator_scheduler: str | None
     kueue_user: str
+    reports: bool
     log_level: str
     drain_seconds: float
 
@@ -83,6 +84,7 @@ class _Flags:
     type=click.Choice(registry.OPERATOR_NAMES),
 )
 @_flag("--kueue-user", "The user whose updates are left alone.", default=KUEUE_USER, metavar="NAME")
+@_flag("--reports/--no-reports", "Audit stored objects for Reports, metrics and status.", default=True)
 @_flag(
     "--log-level",
     "At debug, every review is logged.",
@@ -159,9 +161,8 @@ async def _access(flags: _Flags, stack: contextlib.AsyncExitStack) -> cluster_ac
                     flags.cert_secret, flags.service, flags.webhook_configuration
                 )
             pod = os.environ.get("POD_NAME") or socket.gethostname()
-            return replica.Replica(
-                connection, pod, os.environ.get("POD_UID"), flags.webhook_configuration, shared
-            )
+            uid, configuration = os.environ.get("POD_UID"), flags.webhook_configuration
+            return replica.Replica(connection, pod, uid, configuration, shared, reports=flags.reports)
     if flags.cert_secret:
         raise click.UsageError("--cert-secret needs a cluster: run inside one, or give --kubeconfig")
     return cluster_access.NoCluster(inputs.namespaces(flags.namespaces))

@@ -38,6 +38,7 @@ WATCH_SECONDS = 300
 
 JSON = "application/json"
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 _CONFIG_ERRORS = (kubeconfig.ConfigError, ConfigException, OSError, ValueError, aiohttp.ClientError)
 _DENIAL = re.compile(r'admission webhook "[^"]*\.raypolicy\.io" denied the request: (.*)', re.DOTALL)
@@ -157,22 +158,22 @@ class Client:
     async def get(self, path: str, *, query: Mapping[str, str] | None = None, accept: str = JSON) -> Json:
         return _decode(await self.read(path, query=query, accept=accept))
 
-    async def find(self, path: str) -> Json | None:
+    async def find(self, path: str, *, accept: str = JSON) -> Json | None:
         """Like `get`, but None for what does not exist."""
         try:
-            return await self.get(path)
+            return await self.get(path, accept=accept)
         except ApiError as error:
             if error.status == 404:
                 return None
             raise
 
     async def pages(
-        self, path: str, *, selector: str = "", fields: str = "", limit: int = 100
+        self, path: str, *, selector: str = "", fields: str = "", limit: int = 100, accept: str = JSON
     ) -> AsyncIterator[Page]:
         """A consistent list, `limit` objects at a time. `selector` goes by label, `fields` by field."""
         query = {"labelSelector": selector, "fieldSelector": fields, "limit": str(limit)}
         while True:
-            page = _decode_as(Page, await self.read(path, query=query))
+            page = _decode_as(Page, await self.read(path, query=query, accept=accept))
             yield page
             if not page.metadata.get("continue"):
                 return

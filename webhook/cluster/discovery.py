@@ -6,18 +6,20 @@ Polling needs no permission beyond KubeRay's CRDs, and a discovery document is a
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 
+from webhook.audit import openreports
 from webhook.cluster import client
 from webhook.policy import crd_fields, resources
 from webhook.schedulers import registry
+from webhook.workloads import kinds
 
 log = logging.getLogger(__name__)
 
 CLUSTERS = "ray.io/v1/rayclusters"
 QUEUES = "scheduling.volcano.sh/v1beta1/queues"
 DEFINITIONS = "apiextensions.k8s.io/v1/customresourcedefinitions"
-APIS = (CLUSTERS, "ray.io/v1/rayjobs", QUEUES, *registry.APIS, *resources.APIS.values())
+APIS = (*kinds.RAY_APIS.values(), QUEUES, *registry.APIS, *resources.APIS.values(), openreports.API)
 
 POLL_SECONDS = 2.0
 DEFINITION_SECONDS = 15.0
@@ -54,6 +56,22 @@ class Discovery:
                     for listener in self.listeners:
                         listener()
             await asyncio.sleep(POLL_SECONDS)
+
+    async def restart_on_change(self, work: Callable[[frozenset[str]], Coroutine[None, None, None]]) -> None:
+        """Run `work` with the installed APIs, and start it afresh whenever they change."""
+        changed = asyncio.Event()
+        self.listeners.append(changed.set)
+        try:
+            while True:
+                apis = self.apis
+                async with asyncio.TaskGroup() as group:
+                    task = group.create_task(work(apis))
+                    while self.apis == apis:
+                        await changed.wait()
+                        changed.clear()
+                    task.cancel()
+        finally:
+            self.listeners.remove(changed.set)
 
     async def refresh(self) -> None:
         """Bring `apis` and `fields` up to date."""

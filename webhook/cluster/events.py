@@ -1,26 +1,52 @@
-"""Warning Events, where `kubectl describe` shows them."""
+"""Events, where `kubectl describe` shows them. A `subject` is an object reference."""
 
 import asyncio
+import hashlib
 import logging
 from datetime import UTC, datetime
 
+from webhook.admission.notices import MOST_CHARACTERS
 from webhook.cluster import client
 from webhook.documents.paths import Json
 
 log = logging.getLogger(__name__)
 
-_MAX_MESSAGE_LENGTH = 1024
+_API = "v1/events"
 
 
 async def warn(connection: client.Client, replica: str, subject: Json, reason: str, message: str) -> bool:
-    """Record an Event about `subject`, an object reference. Says whether that worked, and never fails."""
+    """Record a new Event. Says whether that worked, and never fails."""
+    event = _event(replica, subject, reason, message) | {"metadata": {"generateName": "raypolicy-"}}
+    try:
+        async with asyncio.timeout(1):  # Reloads wait for this, and have 2 s in all.
+            await connection.create(client.path(_API, subject["namespace"]), event)
+    except (client.ApiError, TimeoutError) as error:
+        log.warning("could not record an Event", extra={"reason": reason, "error": str(error) or "timed out"})
+        return False
+    return True
+
+
+async def record(connection: client.Client, replica: str, subject: Json, reason: str, message: str) -> None:
+    """Record an Event, or raise its count if any replica has said the same before. Raises ApiError."""
+    digest = hashlib.sha256(f"{subject['uid']} {reason} {message}".encode()).hexdigest()
+    name, event = f"raypolicy-{digest[:20]}", _event(replica, subject, reason, message)
+    try:
+        await connection.create(client.path(_API, subject["namespace"]), event | {"metadata": {"name": name}})
+    except client.ApiError as error:
+        if error.status != 409:
+            raise
+        path = client.path(_API, subject["namespace"], name)
+        count = (await connection.get(path)).get("count", 1) + 1
+        await connection.patch(path, {"count": count, "lastTimestamp": event["lastTimestamp"]})
+
+
+def _event(replica: str, subject: Json, reason: str, message: str) -> Json:
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    event = {
-        "metadata": {"generateName": "raypolicy-"},
+    return {
         "involvedObject": subject,
         "type": "Warning",
         "reason": reason,
-        "message": message[:_MAX_MESSAGE_LENGTH],
+        "message": message[:MOST_CHARACTERS],
         "source": {"component": client.MANAGER},
         "reportingComponent": client.MANAGER,
         "reportingInstance": replica,
@@ -28,10 +54,3 @@ async def warn(connection: client.Client, replica: str, subject: Json, reason: s
         "lastTimestamp": now,
         "count": 1,
     }
-    try:
-        async with asyncio.timeout(1):  # Reloads wait for this, and have 2 s in all.
-            await connection.create(client.path("v1/events", subject["namespace"]), event)
-    except (client.ApiError, TimeoutError) as error:
-        log.warning("could not record an Event", extra={"reason": reason, "error": str(error) or "timed out"})
-        return False
-    return True

@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 MAX_RETRY_SECONDS = 5.0
 MAX_PAUSE_SECONDS = 0.02
+BACKGROUND = 10
+"""How many times longer work gives way if nobody waits for it."""
 
 
 def key_of(item: Json) -> str:
@@ -25,12 +27,12 @@ def key_of(item: Json) -> str:
     return f"{metadata['namespace']}/{name}" if "namespace" in metadata else name
 
 
-async def give_way() -> None:
+async def give_way(patience: float = 1) -> None:
     """Sleep in proportion to how busy the event loop is, so that admission requests go first."""
     started = time.monotonic()
     for _ in range(3):  # An admission request takes three turns of the loop.
         await asyncio.sleep(0)
-    await asyncio.sleep(min(10 * (time.monotonic() - started), MAX_PAUSE_SECONDS))
+    await asyncio.sleep(patience * min(10 * (time.monotonic() - started), MAX_PAUSE_SECONDS))
 
 
 class Mirror(Generic[T]):

@@ -22,11 +22,14 @@ class Namespaces:
     def __init__(self, connection: client.Client) -> None:
         self.listeners: list[Callable[[str], None]] = []
         """Called with the name of each namespace that opts in."""
+        self.change_listeners: list[Callable[[str | None], None]] = []
+        """Called with a namespace that policies would now see differently, or with None for all."""
         self._client = connection
         self._fetches: dict[str, asyncio.Task[Namespace]] = {}
         self._fetched: dict[str, tuple[float, Namespace]] = {}
         self.mirror = informers.Mirror(connection, client.path(API), _if_opted_in, self._changed, page=250)
         self.facts = AdmissionFacts(connection)
+        self.facts.listeners.append(self._announce)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
@@ -83,6 +86,11 @@ class Namespaces:
         if before is None:
             for listener in self.listeners:
                 listener(name)
+        self._announce(name)
+
+    def _announce(self, name: str | None) -> None:
+        for listener in self.change_listeners:
+            listener(name)
 
 
 def _if_opted_in(manifest: Json) -> Namespace | None:

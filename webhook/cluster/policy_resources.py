@@ -31,6 +31,7 @@ class Stored:
     version: int
     ready: Condition | None
     ready_since: str
+    counts: Json | None
 
 
 class PolicyResources:
@@ -92,4 +93,5 @@ def _stored(manifest: Json) -> Stored:
         int(metadata["resourceVersion"]),
         Condition(found.get("observedGeneration", 0), status, reason, message) if found else None,
         found.get("lastTransitionTime", ""),
+        paths.get(manifest, ("status", resources.COUNTS)),
     )

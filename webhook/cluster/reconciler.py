@@ -40,25 +40,15 @@ class Reconciler:
         self.errors = 0
         self._discovery = apis
         self._controller: _Controller | None = None
-        self._apis_changed = asyncio.Event()
-        apis.listeners.append(self._apis_changed.set)
         namespaces.listeners.append(self._opted_in)
 
     async def run(self) -> None:
         await self.namespaces.mirror.synced.wait()
-        while True:
-            apis = self._discovery.apis
-            async with asyncio.TaskGroup() as group:
-                # Without a PodGroup API there is nothing to keep, and no need to read every cluster.
-                needed = discovery.CLUSTERS in apis and not apis.isdisjoint(gangs.POD_GROUP_APIS)
-                task = group.create_task(self._run_controller(apis)) if needed else None
-                while self._discovery.apis == apis:
-                    await self._apis_changed.wait()
-                    self._apis_changed.clear()
-                if task:
-                    task.cancel()
+        await self._discovery.restart_on_change(self._run_controller)
 
     async def _run_controller(self, apis: frozenset[str]) -> None:
+        if discovery.CLUSTERS not in apis or apis.isdisjoint(gangs.POD_GROUP_APIS):
+            return  # There is nothing to keep, and no need to read every cluster.
         self._controller = _Controller(self, apis)
         try:
             await self._controller.run()

@@ -8,6 +8,7 @@ from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
 from webhook.cluster import (
+    admission_events,
     authorizer,
     certificates,
     client,
@@ -19,6 +20,7 @@ from webhook.cluster import (
     policy_status,
     reconciler,
     registrar,
+    reporter,
 )
 from webhook.documents.paths import Json
 from webhook.engine import Fields
@@ -36,6 +38,8 @@ class Replica:
         pod_uid: str | None,
         configuration: str,
         shared: certificates.ResourceNames | None,
+        *,
+        reports: bool,
     ) -> None:
         self._client = connection
         self._pod = pod
@@ -49,6 +53,11 @@ class Replica:
         self.policies = policies.ClusterPolicies(connection, pod, self._discovery)
         self._registrar.listeners.append(self.policies.updated.set)
         self.register = self._registrar.follow
+        self._reporter = reporter.Reporter(connection, self._namespaces, self._discovery, self.policies)
+        self._reports = reports
+        self.report_on = self._reporter.follow
+        self._events = admission_events.AdmissionEvents(connection, pod)
+        self.record_events = self._events.add
         rights = authorizer.Authorizer(connection)
         self.known_rights, self.has_rights = rights.known, rights.ask
         self.namespace = self._namespaces.get
@@ -64,6 +73,7 @@ class Replica:
             group.create_task(self._namespaces.run())
             group.create_task(self._discovery.run())
             group.create_task(self.policies.run(self.report))
+            group.create_task(self._events.run())
             group.create_task(self._election.run(self._lead))
             if self._rotator:
                 group.create_task(self._rotator.run(issued, self.report))
@@ -73,6 +83,8 @@ class Replica:
             group.create_task(self._registrar.run(self.report))
             group.create_task(self._reconciler.run())
             group.create_task(policy_status.StatusWriter(self._client, self.policies, self._registrar).run())
+            if self._reports:
+                group.create_task(self._reporter.run())
 
     def waiting_for(self) -> list[str]:
         return [*self._namespaces.waiting_for(), *self.policies.waiting_for()]
@@ -106,3 +118,5 @@ class Replica:
         yield from self._registrar.collect()
         yield from self.policies.collect()
         yield from self._reconciler.collect()
+        yield from self._reporter.collect()
+        yield from self._events.collect()

@@ -22,6 +22,16 @@ _DESCRIPTIONS = {
 }
 _SHORT_NAMES = {grammar.KIND: "raypol", grammar.TEAM_KIND: "nsraypol", exceptions.KIND: "raypolex"}
 
+_COUNTS = {
+    "matched": "Those that it applies to.",
+    "violating": "Those that break its enforce or its require.",
+    "stale": "Those that lack a value which it gives today, or keep one which it no longer gives.",
+    "lagging": "Clusters that have its values while some of their running pods do not.",
+    "audit": "Those that it would change or deny if it were not in Audit mode.",
+    "warning": "Those that do not meet its warn.",
+    "excepted": "Those that an exception exempts.",
+}
+
 # Removing a CRD deletes every policy of its kind, so no tool may do that along with the install.
 _KEEP = {
     "helm.sh/resource-policy": "keep",
@@ -47,7 +57,7 @@ def _definition(kind: str) -> Json:
         "storage": True,
         "subresources": {"status": {}},
         "additionalPrinterColumns": _columns(kind),
-        "schema": {"openAPIV3Schema": schema | {"properties": {"spec": spec, "status": _status()}}},
+        "schema": {"openAPIV3Schema": schema | {"properties": {"spec": spec, "status": _status(kind)}}},
     }
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -102,12 +112,14 @@ def _expected(shape: Shape) -> str:
     return f"{validation.type_name(shape).capitalize()}." if shape.type not in ("object", "any") else ""
 
 
-def _status() -> Json:
+def _status(kind: str) -> Json:
     text, number = {"type": "string"}, {"type": "integer", "format": "int64"}
     condition = dict.fromkeys(("type", "status", "reason", "message"), text) | {
         "observedGeneration": number,
         "lastTransitionTime": text | {"format": "date-time"},
     }
+    counted = {key: _COUNTS[key] for key in (["excepted"] if kind == exceptions.KIND else _COUNTS)}
+    counted["observedGeneration"] = "The generation that these counts are about."
     return {
         "description": "Written by raypolicy.",
         "type": "object",
@@ -120,6 +132,11 @@ def _status() -> Json:
                 "items": {"type": "object", "properties": condition, "required": ["type", "status"]},
                 "x-kubernetes-list-type": "map",
                 "x-kubernetes-list-map-keys": ["type"],
+            },
+            resources.COUNTS: {
+                "description": "How many stored objects it concerns, in the namespaces that have opted in.",
+                "type": "object",
+                "properties": {key: number | {"description": about} for key, about in counted.items()},
             },
             resources.LAST_GOOD: text
             | {
@@ -136,9 +153,14 @@ def _columns(kind: str) -> list[Json]:
     else:
         own = {"Kind": ".spec.match.kind", "Mode": ".spec.mode", "Priority": ".spec.priority"}
         wide = {"Description": ".spec.description"}
+    counted = ["excepted"] if kind == exceptions.KIND else ["matched", "violating", "stale", "audit"]
     usual = {"Ready": f"{ready}.status", "Reason": f"{ready}.reason", **own}
     return [
         *({"name": name, "type": "string", "jsonPath": path} for name, path in usual.items()),
+        *(
+            {"name": key.capitalize(), "type": "integer", "jsonPath": f".status.{resources.COUNTS}.{key}"}
+            for key in counted
+        ),
         {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
         *(
             {"name": name, "type": "string", "jsonPath": path, "priority": 1}

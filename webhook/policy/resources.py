@@ -21,6 +21,8 @@ APIS = {kind: f"{grammar.API_VERSION}/{plural}" for kind, plural in PLURALS.item
 
 LAST_GOOD = "lastGoodSpec"
 """The field of `status` that holds the last `spec` that loaded, as JSON text."""
+COUNTS = "objects"
+"""The field of `status` that counts the stored objects which a policy or an exception concerns."""
 
 
 @dataclass(frozen=True, slots=True)

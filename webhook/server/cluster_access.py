@@ -6,8 +6,9 @@ from typing import Protocol
 
 from prometheus_client import Metric
 
+from webhook.admission.reviews import Review
 from webhook.documents.paths import Json
-from webhook.engine import Fields
+from webhook.engine import Environment, Fields, Outcome
 from webhook.pki.keypairs import KeyPair
 from webhook.policy.model import PolicySet
 from webhook.server.policy_source import FilesOnly, PolicySource
@@ -27,6 +28,12 @@ class ClusterAccess(Protocol):
 
     def register(self, policies: PolicySet) -> None:
         """Have the API server call us wherever these policies, which are all in force, could act."""
+
+    def report_on(self, policies: PolicySet, environment: Environment) -> None:
+        """Have the stored objects judged by these policies from now on."""
+
+    def record_events(self, review: Review, outcome: Outcome) -> None:
+        """Have the Events that an answer calls for written later. This neither waits nor fails."""
 
     def waiting_for(self) -> list[str]:
         """What readiness still waits for."""
@@ -67,6 +74,12 @@ class NoCluster:
 
     def register(self, policies: PolicySet) -> None:
         """Do nothing: without a cluster there is no registration."""
+
+    def report_on(self, policies: PolicySet, environment: Environment) -> None:
+        """Do nothing: without a cluster nothing is stored."""
+
+    def record_events(self, review: Review, outcome: Outcome) -> None:
+        """Do nothing: there are no Events without a cluster."""
 
     def waiting_for(self) -> list[str]:
         return []

@@ -105,7 +105,14 @@ class AdmissionEndpoint:
             log.exception("could not answer a review", extra=_log_fields(reviews.parse(body)))
             self._counters.count(kind, operation, "error", (), time.perf_counter() - started)
             return None
-        self._counters.count(kind, operation, answer.result, answer.policies, time.perf_counter() - started)
+        if review.dry_run:
+            self._counters.count_dry_run(kind, operation, answer.result, time.perf_counter() - started)
+        else:
+            # Whoever reaches this port can make up namespaces, and each would get a share of the Events.
+            if answer.outcome is not None and namespace.opted_in:
+                self._access.record_events(review, answer.outcome)
+            seconds = time.perf_counter() - started
+            self._counters.count(kind, operation, answer.result, answer.policies, seconds)
         if answer.result == "denied":
             reason = msgspec.json.decode(answer.body)["response"]["status"]["message"]
             log.info("denied", extra=_log_fields(review) | {"reason": reason})
@@ -154,4 +161,5 @@ def _log_fields(review: reviews.Review) -> dict[str, object]:
         "kind": review.kind,
         "namespace": review.namespace,
         "object": review.name,
+        "dry_run": bool(review.dry_run),
     }

@@ -106,6 +106,7 @@ class Server:
         if self._environment is not None:
             self._endpoint.engine = Engine(policies, self._environment, self._endpoint.engine)
             self._access.register(policies)
+            self._access.report_on(policies, self._environment)
 
     def _unready_reasons(self) -> list[str]:
         if self._endpoint.draining:

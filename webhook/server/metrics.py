@@ -16,7 +16,7 @@ BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1
 REFUSALS = ("not_a_review", "over_limit", "overloaded", "slow_client", "not_ready", "too_many_connections")
 
 # These labels come from the request. Other values count as "other", which bounds the number of series.
-_KINDS = ("RayCluster", "RayJob", "RayService", "Pod")
+_KINDS = ("RayCluster", "RayJob", "RayService", "RayCronJob", "Pod")
 _OPERATIONS = ("CREATE", "UPDATE")
 _MAX_PENDING = 1024
 
@@ -28,6 +28,7 @@ class AdmissionMetrics:
         self.refusals = Counter(dict.fromkeys(REFUSALS, 0))
         self._pending: defaultdict[tuple[str, str, str, Outcomes], int] = defaultdict(int)
         self._requests: Counter[tuple[str, str, str]] = Counter()
+        self._dry_runs: Counter[tuple[str, str, str]] = Counter()
         self._outcomes: Counter[tuple[str, str]] = Counter()
         self._buckets = [0] * (len(BUCKETS) + 1)
         self._seconds = 0.0
@@ -47,6 +48,14 @@ class AdmissionMetrics:
         if len(self._pending) > _MAX_PENDING:
             self._flush()
 
+    def count_dry_run(self, kind: str, operation: str, result: str, seconds: float) -> None:
+        """A GitOps tool makes a dry run at every sync, and those would drown what really happened."""
+        self._buckets[bisect.bisect_left(BUCKETS, seconds)] += 1
+        self._seconds += seconds
+        self._dry_runs[
+            kind if kind in _KINDS else "other", operation if operation in _OPERATIONS else "other", result
+        ] += 1
+
     def keep_only(self, policies: set[str]) -> None:
         """Forget the series of policies that are gone, so that renames do not pile up."""
         self._flush()
@@ -61,11 +70,14 @@ class AdmissionMetrics:
 
     def collect(self) -> Iterator[Metric]:
         self._flush()
-        requests = CounterMetricFamily(
-            "raypolicy_admission_requests", "Reviews answered.", labels=("kind", "operation", "result")
-        )
-        for labels, count in self._requests.items():
-            requests.add_metric(labels, count)
+        for name, about, counts in (
+            ("raypolicy_admission_requests", "Reviews answered, other than dry runs.", self._requests),
+            ("raypolicy_admission_dry_runs", "Dry runs answered.", self._dry_runs),
+        ):
+            family = CounterMetricFamily(name, about, labels=("kind", "operation", "result"))
+            for labels, count in counts.items():
+                family.add_metric(labels, count)
+            yield family
         outcomes = CounterMetricFamily(
             "raypolicy_policy_outcomes", "What each matching policy did.", labels=("policy", "outcome")
         )
@@ -76,7 +88,7 @@ class AdmissionMetrics:
         )
         for reason, count in self.refusals.items():
             refusals.add_metric((reason,), count)
-        yield from (requests, outcomes, refusals)
+        yield from (outcomes, refusals)
         yield HistogramMetricFamily(
             "raypolicy_admission_duration_seconds",
             "Time from a review's last byte to its answer.",

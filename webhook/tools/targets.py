@@ -2,13 +2,9 @@
 
 from dataclasses import dataclass
 
-APIS = {
-    "RayCluster": "ray.io/v1/rayclusters",
-    "RayJob": "ray.io/v1/rayjobs",
-    "RayService": "ray.io/v1/rayservices",
-    "RayCronJob": "ray.io/v1/raycronjobs",
-    "Pod": "v1/pods",
-}
+from webhook.workloads import kinds
+
+APIS = kinds.APIS
 
 _KINDS = {"po": "Pod"} | {
     kind.lower() + ending: kind

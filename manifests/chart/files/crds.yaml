@@ -44,6 +44,18 @@ spec:
     - name: Priority
       type: string
       jsonPath: .spec.priority
+    - name: Matched
+      type: integer
+      jsonPath: .status.objects.matched
+    - name: Violating
+      type: integer
+      jsonPath: .status.objects.violating
+    - name: Stale
+      type: integer
+      jsonPath: .status.objects.stale
+    - name: Audit
+      type: integer
+      jsonPath: .status.objects.audit
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -670,6 +682,42 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
+              objects:
+                description: How many stored objects it concerns, in the namespaces that have opted in.
+                type: object
+                properties:
+                  matched:
+                    type: integer
+                    format: int64
+                    description: Those that it applies to.
+                  violating:
+                    type: integer
+                    format: int64
+                    description: Those that break its enforce or its require.
+                  stale:
+                    type: integer
+                    format: int64
+                    description: Those that lack a value which it gives today, or keep one which it no longer gives.
+                  lagging:
+                    type: integer
+                    format: int64
+                    description: Clusters that have its values while some of their running pods do not.
+                  audit:
+                    type: integer
+                    format: int64
+                    description: Those that it would change or deny if it were not in Audit mode.
+                  warning:
+                    type: integer
+                    format: int64
+                    description: Those that do not meet its warn.
+                  excepted:
+                    type: integer
+                    format: int64
+                    description: Those that an exception exempts.
+                  observedGeneration:
+                    type: integer
+                    format: int64
+                    description: The generation that these counts are about.
               lastGoodSpec:
                 type: string
                 description: The last spec that loaded, as JSON. It is in force while the spec is invalid.
@@ -718,6 +766,18 @@ spec:
     - name: Priority
       type: string
       jsonPath: .spec.priority
+    - name: Matched
+      type: integer
+      jsonPath: .status.objects.matched
+    - name: Violating
+      type: integer
+      jsonPath: .status.objects.violating
+    - name: Stale
+      type: integer
+      jsonPath: .status.objects.stale
+    - name: Audit
+      type: integer
+      jsonPath: .status.objects.audit
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -1344,6 +1404,42 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
+              objects:
+                description: How many stored objects it concerns, in the namespaces that have opted in.
+                type: object
+                properties:
+                  matched:
+                    type: integer
+                    format: int64
+                    description: Those that it applies to.
+                  violating:
+                    type: integer
+                    format: int64
+                    description: Those that break its enforce or its require.
+                  stale:
+                    type: integer
+                    format: int64
+                    description: Those that lack a value which it gives today, or keep one which it no longer gives.
+                  lagging:
+                    type: integer
+                    format: int64
+                    description: Clusters that have its values while some of their running pods do not.
+                  audit:
+                    type: integer
+                    format: int64
+                    description: Those that it would change or deny if it were not in Audit mode.
+                  warning:
+                    type: integer
+                    format: int64
+                    description: Those that do not meet its warn.
+                  excepted:
+                    type: integer
+                    format: int64
+                    description: Those that an exception exempts.
+                  observedGeneration:
+                    type: integer
+                    format: int64
+                    description: The generation that these counts are about.
               lastGoodSpec:
                 type: string
                 description: The last spec that loaded, as JSON. It is in force while the spec is invalid.
@@ -1389,6 +1485,9 @@ spec:
     - name: Expires
       type: string
       jsonPath: .spec.expiresAt
+    - name: Excepted
+      type: integer
+      jsonPath: .status.objects.excepted
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -1491,6 +1590,18 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
+              objects:
+                description: How many stored objects it concerns, in the namespaces that have opted in.
+                type: object
+                properties:
+                  excepted:
+                    type: integer
+                    format: int64
+                    description: Those that an exception exempts.
+                  observedGeneration:
+                    type: integer
+                    format: int64
+                    description: The generation that these counts are about.
               lastGoodSpec:
                 type: string
                 description: The last spec that loaded, as JSON. It is in force while the spec is invalid.

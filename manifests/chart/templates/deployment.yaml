@@ -64,6 +64,9 @@ spec:
             {{- if .Values.tls.clientCAConfigMap }}
             - --client-ca=/etc/raypolicy/client-ca/ca.crt
             {{- end }}
+            {{- if not .Values.reports.enabled }}
+            - --no-reports
+            {{- end }}
             {{- with .Values.operatorScheduler }}
             - --operator-scheduler={{ . }}
             {{- end }}

@@ -26,3 +26,19 @@ metadata:
 spec:
   {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- end }}
+{{- if .Values.dashboard.enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: raypolicy-dashboard
+  namespace: {{ default .Release.Namespace .Values.dashboard.namespace | quote }}
+  labels:
+    {{- include "raypolicy.labels" . | nindent 4 }}
+    {{- with .Values.dashboard.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+data:
+  raypolicy.json: |
+    {{- .Files.Get "files/dashboard.json" | nindent 4 }}
+{{- end }}

@@ -53,7 +53,27 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [get, create, patch]
+  # An Event needs its object's uid, which a new object gets only after admission.
+  - apiGroups: [ray.io]
+    resources: [rayjobs, rayservices, raycronjobs]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list]
+  {{- if .Values.reports.enabled }}
+  # The leader audits stored objects, and keeps one Report in each namespace.
+  - apiGroups: [ray.io]
+    resources: [rayjobs, rayservices, raycronjobs]
+    verbs: [watch]
+  - apiGroups: [openreports.io]
+    resources: [reports]
+    verbs: [create]
+  - apiGroups: [openreports.io]
+    resources: [reports]
+    resourceNames: [raypolicy]
+    verbs: [get, list, watch, update, delete]
+  {{- end }}
   # To keep the hooks in step with the policies, and the caBundle current.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]

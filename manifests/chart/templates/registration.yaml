@@ -15,7 +15,7 @@ clientConfig:
 
 {{- define "raypolicy.hook" -}}
 admissionReviewVersions: [v1]
-sideEffects: None
+sideEffects: NoneOnDryRun
 matchPolicy: Equivalent
 reinvocationPolicy: IfNeeded
 {{ include "raypolicy.clientConfig" (list . "/mutate") }}

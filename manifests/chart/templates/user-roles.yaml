@@ -33,6 +33,10 @@ rules:
   - apiGroups: [raypolicy.io]
     resources: [raypolicies, namespacedraypolicies, raypolicyexceptions]
     verbs: [get, list, watch]
+  - apiGroups: [openreports.io]
+    resources: [reports]
+    resourceNames: [raypolicy]
+    verbs: [get, list, watch]
   # For `raypolicy status`.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

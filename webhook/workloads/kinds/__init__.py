@@ -13,3 +13,7 @@ KINDS: dict[str, Kind] = {
         pod.KIND,
     )
 }
+
+APIS = {name: f"{kind.api_versions[0]}/{name.lower()}s" for name, kind in KINDS.items()}
+"""Where the API server keeps each kind, as group/version/plural."""
+RAY_APIS = {name: api for name, api in APIS.items() if not KINDS[name].is_pod}
