@@ -23,10 +23,10 @@ webhook:
   enabled: true              # false is the off switch: the pods stay and nothing calls them
   annotations: {}
   excludeNamespaces: []      # never mutated, whatever their labels; ours and kube-system always are
-  clusters:                  # RayClusters, RayJobs and RayServices
+  clusters:                  # RayClusters, RayJobs, RayServices and RayCronJobs
     failurePolicy: Fail
     timeoutSeconds: 5
-  pods:
+  pods:                      # those under enforce or require fail closed if either policy is Fail
     failurePolicy: Ignore
     timeoutSeconds: 3
 

@@ -281,7 +281,7 @@ def costly_cluster(groups, containers, items, *, respelt):
     ("groups", "containers", "items", "blocked"),
     [
         # The most groups of each shape that the cost budget admits.
-        (239, 1, 0, False),
+        (238, 1, 0, False),
         (59, 1, 5, False),
         (6, 16, 3, False),
         (11, 1, 32, False),

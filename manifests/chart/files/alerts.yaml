@@ -64,13 +64,20 @@ groups:
         annotations:
           summary: A replica cannot reach the API server
           description: Its view of namespaces is stale, and it cannot keep PodGroups current.
+      - alert: RayPolicyRegistrationFailing
+        expr: max(raypolicy_registration_failing) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The registration does not follow the policies
+          description: The API server may not call raypolicy for a Pod policy or a requirement.
       - alert: RayPolicyNoLeader
-        expr: max(raypolicy_leader) == 0 and max(raypolicy_api_installed{api=~".*/podgroups"}) == 1
+        expr: max(raypolicy_leader) == 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: No replica holds the Lease
-          description: Nobody creates PodGroups, so the pods of new gangs wait.
+          description: Nobody creates PodGroups or registers new policies, so new gangs and policies wait.
       - alert: RayPolicyPodGroupsFailing
         expr: max(raypolicy_podgroups_failing) > 0
         for: 10m
