@@ -4,9 +4,32 @@ from pathlib import Path
 
 import click
 
-from bench import cel_cost, commands, connected, costs, ray_pods, requirements, teams, versus
+from bench import (
+    cel_cost,
+    commands,
+    connected,
+    costs,
+    fleet,
+    neighbours,
+    ray_pods,
+    requirements,
+    teams,
+    versus,
+)
 
-PARTS = ("opa", "requirements", "cel", "costs", "connected", "pods", "teams", "commands")
+PARTS = (
+    "opa",
+    "requirements",
+    "cel",
+    "costs",
+    "connected",
+    "pods",
+    "teams",
+    "reports",
+    "memory",
+    "neighbours",
+    "commands",
+)
 
 
 @click.command(help=f"Run the benchmarks: any of {', '.join(PARTS)}, or all. The default is opa.")
@@ -30,6 +53,12 @@ def main(parts: tuple[str, ...], seconds: float, requests: int, chart: Path | No
         ray_pods.run()
     if "teams" in chosen:
         teams.run(seconds)
+    if "reports" in chosen:
+        fleet.reports()
+    if "memory" in chosen:
+        fleet.memory(requests)
+    if "neighbours" in chosen:
+        neighbours.run(seconds)
     if "commands" in chosen:
         commands.run()
 

@@ -24,8 +24,8 @@ _NAMESPACES, _CLUSTERS = 2000, 1000
 _LONGER = 4  # Creates are slow and vary widely, so they need more time than the other loads.
 _Row = tuple[str, ...]
 
-# While we hold this, the reconciler waits.
-_LEASE = {
+# While we hold this, no replica leads.
+HELD_LEASE = {
     "apiVersion": "coordination.k8s.io/v1",
     "kind": "Lease",
     "metadata": {"name": "raypolicy", "namespace": "default"},
@@ -132,16 +132,16 @@ def _crowded(plane: ControlPlane, requests: int) -> Iterator[_Row]:
         list(pool.map(plane.api.create, documents))
 
     webhook = webhooks.Webhook(plane, policies)
-    plane.api.create(_LEASE)
+    plane.api.create(HELD_LEASE)
     with webhook:
         target = Target(webhook.port, "/mutate", webhook.cert_dir / "ca.crt", webhook.pid)
         load.run([target], reviews, 3)
         quiet = load.run([target], reviews, 5).p99
-        plane.api.delete(_LEASE)
+        plane.api.delete(HELD_LEASE)
         during, started = [], time.monotonic()
-        while (made := _count(webhook, "raypolicy_podgroup_writes_total")) < _CLUSTERS:
+        while (made := count(webhook, "raypolicy_podgroup_writes_total")) < _CLUSTERS:
             p99 = load.run([target], reviews, 2).p99
-            during += [p99] if _count(webhook, "raypolicy_podgroup_writes_total") > made else []
+            during += [p99] if count(webhook, "raypolicy_podgroup_writes_total") > made else []
             if time.monotonic() > started + 600:
                 raise SystemExit("the PodGroups were not all made within 10 minutes")
         yield "p99 at full load, before reconciling", f"{quiet * 1e3:.1f} ms"
@@ -152,7 +152,7 @@ def _crowded(plane: ControlPlane, requests: int) -> Iterator[_Row]:
         )
         yield "Time to make them, at full load", f"{time.monotonic() - started:.0f} s"
 
-        made, first = _count(webhook, "raypolicy_podgroup_writes_total"), load.resident_mib(webhook.pid)
+        made, first = count(webhook, "raypolicy_podgroup_writes_total"), load.resident_mib(webhook.pid)
         mixed = [*reviews, *(inputs.review(inputs.applied(inputs.pod())) for _ in reviews)]
         result = load.run([target], mixed, 1800, most=requests)
         yield "Resident memory, settled", f"{first:.0f} MiB"
@@ -161,7 +161,7 @@ def _crowded(plane: ControlPlane, requests: int) -> Iterator[_Row]:
             f"{load.resident_mib(webhook.pid):.0f} MiB",
         )
         yield "Peak resident memory", f"{load.resident_mib(webhook.pid, 'VmHWM'):.0f} MiB"
-        writes = _count(webhook, "raypolicy_podgroup_writes_total") - made
+        writes = count(webhook, "raypolicy_podgroup_writes_total") - made
         yield f"PodGroup writes in those {result.seconds:.0f} s", f"{writes:.0f}"
 
 
@@ -176,5 +176,5 @@ def _labels(directory: Path, names: list[str], queues: list[str]) -> list[str]:
     return [f"--namespaces={file}"]
 
 
-def _count(webhook: webhooks.Webhook, metric: str) -> float:
+def count(webhook: webhooks.Webhook, metric: str) -> float:
     return sum(map(float, re.findall(rf"^{metric}\S* (\S+)$", webhook.metrics(), re.MULTILINE)))

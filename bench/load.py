@@ -63,8 +63,8 @@ def resident_mib(pid: int, field: str = "VmRSS") -> float:
 
 
 class _Connection(asyncio.Protocol):
-    def __init__(self, request: Callable[[], bytes | None], latencies: list[float]) -> None:
-        self._request, self._latencies = request, latencies
+    def __init__(self, request: Callable[[], bytes | None], latencies: list[float], pause: float) -> None:
+        self._request, self._latencies, self._pause = request, latencies, pause
         self._received, self._sent = b"", 0.0
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
@@ -86,10 +86,12 @@ class _Connection(asyncio.Protocol):
         if found and (len(body) >= int(rest.split(b"\r", 1)[0]) if stated else body.endswith(b"0\r\n\r\n")):
             self._latencies.append(time.perf_counter() - self._sent)
             self._received = b""
-            if b'"allowed":true' in body:
-                self.send()
-            else:
+            if b'"allowed":true' not in body:
                 self.done.set_exception(RuntimeError(f"not allowed: {answer[:500]!r}"))
+            elif self._pause:
+                asyncio.get_running_loop().call_later(self._pause, self.send)
+            else:
+                self.send()
 
     def connection_lost(self, exc: Exception | None) -> None:
         if not self.done.done():
@@ -102,13 +104,14 @@ def run(
     seconds: float,
     most: int = 2_000_000,
     connections: int = CONNECTIONS,
+    pause: float = 0,
 ) -> Result:
     """Send the bodies in turn, each time with a new serial, until the time or the count is up."""
-    return uvloop.run(_run(targets, bodies, seconds, most, connections))
+    return uvloop.run(_run(targets, bodies, seconds, most, connections, pause))
 
 
 async def _run(
-    targets: Sequence[Target], bodies: Sequence[bytes], seconds: float, most: int, count: int
+    targets: Sequence[Target], bodies: Sequence[bytes], seconds: float, most: int, count: int, pause: float
 ) -> Result:
     head = f"POST {targets[0].path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
     whole = (f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body for body in bodies)
@@ -123,7 +126,7 @@ async def _run(
     for target in itertools.islice(itertools.cycle(targets), count):
         tls = ssl.create_default_context(cafile=target.ca_file)
         _, connection = await asyncio.get_running_loop().create_connection(
-            lambda: _Connection(request, latencies), "127.0.0.1", target.port, ssl=tls
+            lambda: _Connection(request, latencies, pause), "127.0.0.1", target.port, ssl=tls
         )
         opened.append(connection)
     used, started = sum(cpu_seconds(target.pid) for target in targets), time.perf_counter()
