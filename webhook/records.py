@@ -132,13 +132,21 @@ def is_later_version(text: str) -> bool:
 
 def entries(data: bytes | msgspec.Raw) -> list[tuple[Entry, str]]:
     """Return a set's entries, each with its text, which may have keys that only a later release knows."""
+    return [(parse_entry(text), text) for text in entry_texts(data)]
+
+
+def entry_texts(data: bytes | msgspec.Raw) -> list[str]:
     try:
-        found = [(_entry(raw), bytes(raw).decode()) for raw in _items(data)]
+        return [bytes(raw).decode() for raw in _items(data)]
     except _UNREADABLE as error:
         raise BadRecord(str(error)) from None
-    for entry, _ in found:
-        entry.template = entry.template or entry.formula
-    return found
+
+
+def parse_entry(text: str) -> Entry:
+    try:
+        return _entry(text)
+    except _UNREADABLE as error:
+        raise BadRecord(str(error)) from None
 
 
 def write(record: Record, later: Mapping[str, msgspec.Raw]) -> str:

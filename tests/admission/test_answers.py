@@ -136,14 +136,18 @@ LIMITS = {
         99,
         lambda count: [crowded("g", count), *(crowded(name, 100) for name in "abcdefhij")],
     ),
-    "100 different ways": (99, lambda count: [crowded(f"g{at}", 1, f"c{at}-") for at in range(count)]),
+    "256 containers": (
+        55,
+        lambda count: [crowded("g", count), crowded("a", 100, "a"), crowded("b", 100, "b")],
+    ),
+    "200 groups": (200, lambda count: [group(f"g{at}", {"maxReplicas": at + 9}) for at in range(count)]),
 }
 
 
 @pytest.mark.parametrize("limit", LIMITS)
 def test_a_cluster_past_a_limit_is_denied(limit):
     most, groups = LIMITS[limit]
-    using = engine({"defaults": EVERY_CONTAINER})
+    using = engine({"defaults": EVERY_CONTAINER, "enforce": {"groups": [{"maxReplicas": {"atMost": 8}}]}})
     assert answer(using, review(cluster(*groups(most))))["allowed"]
     assert f"more than {limit}" in answer(using, review(cluster(*groups(most + 1))))["status"]["message"]
 

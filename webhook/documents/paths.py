@@ -5,7 +5,7 @@ Edits never change their input: they copy what lies along the path and share the
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Final
 
 Json = dict[str, Any]
 
@@ -15,9 +15,9 @@ Item = tuple[tuple[str, Any], ...]
 Step = str | int | Item
 Path = tuple[Step, ...]
 
-EMPTY: Mapping[str, Any] = {}
+EMPTY: Final[Mapping[str, Any]] = {}
 
-_SHORT = 16
+_SHORT: Final = 16
 
 
 def named(name: str) -> Item:
@@ -73,7 +73,8 @@ def get(document: Any, path: Path) -> Any:
     """Return the value at a path, or None where there is none."""
     for step in path:
         if type(document) is dict:
-            document = document.get(step)
+            members: dict[Any, Any] = document
+            document = members.get(step)
         elif (
             type(document) is not list
             or isinstance(step, str)
@@ -84,18 +85,6 @@ def get(document: Any, path: Path) -> Any:
         else:
             document = document[index]
     return document
-
-
-def reader(path: Path) -> Callable[[Any], Any]:
-    """Return `get` for one path, which is quicker where that is a few plain keys."""
-    if not 1 <= len(path) <= 3 or not all(isinstance(step, str) for step in path):
-        return functools.partial(get, path=path)
-    a, b, c = (*path, None, None)[:3]
-    if b is None:
-        return lambda document: document.get(a)
-    if c is None:
-        return lambda document: None if (inner := document.get(a)) is None else inner.get(b)
-    return lambda document: None if (x := document.get(a)) is None or (y := x.get(b)) is None else y.get(c)
 
 
 def put(document: Any, path: Path, value: Any) -> Any:

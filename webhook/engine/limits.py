@@ -5,18 +5,22 @@ They are far above what people bring, and low enough that the largest object tak
 
 from collections.abc import Sequence
 
+from webhook import records
 from webhook.documents import paths
 from webhook.documents.paths import Json
 from webhook.engine import messages
 from webhook.engine.merge import containers
+from webhook.engine.merge.evaluation import Evaluation
 from webhook.engine.merge.stack import Stack
 from webhook.engine.model import Part
 
 MOST_GROUPS = 500
 MOST_CONTAINERS = 1000
 MOST_CONTAINERS_IN_A_POD = 128
-MOST_LAYOUTS = 100
-"""A plan is compiled for each different list of containers' names."""
+MOST_NAMED_CONTAINERS = 256
+"""A plan is compiled for each different list of containers' names. This counts the names in those lists."""
+MOST_VARIETIES = 200
+"""An update compiles a plan for each different run of entries in the record."""
 
 
 class TooLarge(Exception):
@@ -29,10 +33,23 @@ def check(parts: list[Part], stack: Stack) -> None:
         volumes = (containers.layout_of(part.authored, part.type).image_volumes for part in parts)
         if sum(map(len, volumes)) > MOST_CONTAINERS:
             raise TooLarge(messages.TOO_MANY_IMAGE_VOLUMES.format(most=MOST_CONTAINERS))
-    if stack.needs_layout and len(parts) > MOST_LAYOUTS:
+    if stack.needs_layout and len(parts) > 3:
         layouts = {containers.layout_of(part.authored, part.type) for part in parts[1:]}
-        if len(layouts) > MOST_LAYOUTS:
-            raise TooLarge(messages.TOO_MANY_LAYOUTS.format(most=MOST_LAYOUTS))
+        if sum(len(each.containers) + len(each.init_containers) for each in layouts) > MOST_NAMED_CONTAINERS:
+            raise TooLarge(messages.TOO_MANY_NAMES.format(most=MOST_NAMED_CONTAINERS))
+
+
+def check_record(text: str | None, result: Evaluation, stored: records.Record | None) -> None:
+    if text is not None and len(text) > records.LONGEST:
+        raise TooLarge(messages.RECORD_TOO_LONG)
+    record = records.parse(text) if len(result.parts) > MOST_VARIETIES else None
+    # An earlier release may have stored more.
+    if record and _varieties(record) > max(MOST_VARIETIES, _varieties(stored) if stored else 0):
+        raise TooLarge(messages.TOO_MANY_VARIETIES.format(most=MOST_VARIETIES))
+
+
+def _varieties(record: records.Record) -> int:
+    return sum(any(key.startswith("worker") for key in each.parts) for each in record.sets)
 
 
 def check_pods(specs: Sequence[Json | None], worker_groups: int) -> None:

@@ -37,8 +37,7 @@ def run(target: Target, policies: NamespacePolicies) -> Pass:
     findings = report.findings_of(result, _audit(result, policies) if result.audited else ())
     name = _name(result)
     text, applied = _record(result, past, name)
-    if text is not None and len(text) > records.LONGEST:
-        raise limits.TooLarge(messages.RECORD_TOO_LONG)
+    limits.check_record(text, result, past.record)
     findings += advice.advice(result, name)
     if result.stack.broken:
         findings += load_errors.denials(result)
@@ -93,12 +92,15 @@ def _apply_once(
     stack = target.cache.get(Stack, target.kind, matched.policies, matched.skipped)
     if not (matched.policies or past.patched or past.claims or past.refreshing):
         untouched = [Merged(part.authored) for part in authored]
-        return Evaluation(target, context, stack, matched.audited, authored, untouched, matched.findings)
+        version = check.check(target, authored, untouched).ray_version
+        return Evaluation(
+            target, context, stack, matched.audited, authored, untouched, matched.findings, (), version
+        )
     limits.check(authored, stack)
     before = _before(target, context, matched, stack, authored) if stack.enforces else None
 
-    # A scheduler can refuse a cluster for values that policy gives it. It is then chosen a second time.
-    refusal = choose.refusal(target, stack, authored, [p.authored for p in authored]) if afresh else None
+    # A scheduler can refuse the cluster as policy leaves it. One is then chosen a second time.
+    refusal = None
     while True:
         if afresh:
             scheduling = choose.for_new(target, stack, authored, refusal)
@@ -108,18 +110,27 @@ def _apply_once(
             authored = [recall.withdrawing(part, existing.earlier_keys(part)) for part in authored]
         choice, merger = scheduling.choice, Merger(target, context)
         inputs = Inputs(merger, stack, choice, scheduling.imposed, past.refreshing, before)
-        authored, merged, bans, guarded = _merge_and_guard(target, inputs, authored)
+        authored, merged, guarded = _merge_and_guard(target, inputs, authored)
         if not afresh or scheduling.refused:
             break
         if (refusal := choose.refusal(target, stack, authored, [each.value for each in merged])) is None:
             break
 
-    findings = [*matched.findings, *scheduling.findings, *guarded]
+    findings = [*matched.findings, *scheduling.findings, *guarded.findings]
     if stack.enforces_scheduler:
         findings += choose.several(stack, authored[1:], (each.value for each in merged[1:]))
-    refused = scheduling.refused
     return Evaluation(
-        target, context, stack, matched.audited, authored, merged, findings, bans, choice, refused
+        target,
+        context,
+        stack,
+        matched.audited,
+        authored,
+        merged,
+        findings,
+        guarded.bans,
+        guarded.ray_version,
+        choice,
+        scheduling.refused,
     )
 
 
@@ -139,15 +150,15 @@ def _before(
 
 def _merge_and_guard(
     target: Target, inputs: Inputs, authored: list[Part]
-) -> tuple[list[Part], list[Merged], list[Ban], list[Finding]]:
-    """Merge until no guard has anything more to leave out or to keep."""
+) -> tuple[list[Part], list[Merged], check.Verdict]:
+    """Merge until no guard has anything more to leave out or to keep. The verdict sums up all rounds."""
     banned: dict[str, Banned] = {}
     bans: list[Ban] = []
     findings: list[Finding] = []
     while True:
         merged = _merge(target, inputs, authored, banned)
         verdict = check.check(target, authored, merged)
-        for ban in (*[ban for each in merged for ban in each.bans], *verdict.bans):
+        for ban in [*[ban for each in merged for ban in each.bans], *verdict.bans]:
             banned[ban.part] = banned.get(ban.part, NOTHING_BANNED) | ban.keys
             bans.append(ban)
             findings += ban.findings
@@ -156,7 +167,11 @@ def _merge_and_guard(
             at, values = verdict.kept
             authored = [*authored[:at], recall.keeping(authored[at], values), *authored[at + 1 :]]
         elif not verdict.bans:
-            return authored, merged, bans, findings
+            return (
+                authored,
+                merged,
+                replace(verdict, bans=bans, findings=findings) if bans or findings else verdict,
+            )
 
 
 def _merge(target: Target, inputs: Inputs, authored: list[Part], banned: dict[str, Banned]) -> list[Merged]:

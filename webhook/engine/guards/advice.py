@@ -4,7 +4,6 @@ from webhook import records
 from webhook.documents import paths
 from webhook.documents.paths import Json
 from webhook.engine import messages, parts
-from webhook.engine.guards import check
 from webhook.engine.merge.evaluation import Evaluation
 from webhook.engine.merge.plan import Merged
 from webhook.engine.model import Finding, Part
@@ -26,7 +25,7 @@ def advice(result: Evaluation, name: str) -> list[Finding]:
     if head is None:
         return []
     cluster, merged_head = result.merged[0].value, result.merged[1]
-    version = check.ray_version(result.parts, result.merged)
+    version = result.ray_version
     said = _on_releases(result, version) if paths.get(cluster, clusters.AUTOSCALING) else []
     if version is None:
         said += _on_unknown_release(result)

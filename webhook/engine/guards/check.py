@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -36,6 +36,8 @@ from webhook.workloads import clusters, versions
 class Verdict(msgspec.Struct, frozen=True):
     """The object has to be merged again if there are bans, or values to keep."""
 
+    ray_version: versions.Version | None = None
+    """The Ray that the merged cluster runs."""
     bans: Sequence[Ban] = ()
     findings: Sequence[Finding] = ()
     kept: tuple[int, Sequence[Remembered]] | None = None
@@ -59,12 +61,13 @@ class _Suspect(msgspec.Struct, frozen=True):
 
 _R = TypeVar("_R", bound=Rule)
 
-_SOUND = Verdict()
 _GROUPS = dict.fromkeys(("headGroupSpec", "workerGroupSpecs"))
 _UNREAD_ANNOTATIONS = dict.fromkeys((records.KEY, "kubectl.kubernetes.io/last-applied-configuration"))
-_NONE: frozenset[int] = frozenset()
+_NONE: Final[frozenset[int]] = frozenset()
 _ORDER = {guard: position for position, guard in enumerate(GUARDS)}
 
+_FEW: Final = 8
+"""So few checks are quicker to repeat than to tell apart."""
 _MOST_TRIALS = 32
 """How often one inspection takes values out again to see whether they are the cause of a fault."""
 
@@ -79,14 +82,14 @@ def check(target: Target, object_parts: list[Part], merged: list[Merged]) -> Ver
         ours = [each for each in faults if not (inspection.is_authors(each) or inspection.is_stored(each))]
         ours.sort(key=_position)
         if bans := inspection.bans(ours):
-            return Verdict(bans)
+            return Verdict(bans=bans)
         denials = inspection.denials(ours)
     if target.old is not None and (needed := inspection.needed()):
         return replace(needed, findings=[*denials, *needed.findings])
-    return Verdict(findings=denials) if denials else _SOUND
+    return Verdict(inspection.facts.ray_version, (), denials)
 
 
-def ray_version(object_parts: list[Part], merged: list[Merged]) -> versions.Version | None:
+def _ray_version(object_parts: list[Part], merged: list[Merged]) -> versions.Version | None:
     """Return the Ray that a merged cluster runs. A mirror can hide the name of the author's image."""
     head = parts.head_of(object_parts)
     heads = (merged[1].value, head.authored) if head else ()
@@ -100,21 +103,21 @@ class _Inspection:
         self._target, self._parts, self._merged = target, object_parts, merged
         self._head = parts.head_of(object_parts)
         request = target.request
-        self._facts = Facts(
-            ray_version(object_parts, merged) if target.kind.has_groups else None,
+        self.facts = Facts(
+            _ray_version(object_parts, merged) if target.kind.has_groups else None,
             request.namespace,
             request.object if target.parent else None,
             None if target.old is None else request.old,
             target.old,
             target.environment.has(*kueue.APIS),
-            Groups(each.value for each in merged[1:]),
+            Groups([each.value for each in merged[1:]]),
         )
         self._view: View = [
             merged[0].value,
             merged[1].value if self._head else {},
             None,
             None,
-            self._facts,
+            self.facts,
             None,
         ]
         self._trials = 0
@@ -128,8 +131,8 @@ class _Inspection:
             for plan in each.plans:
                 if plan.fields is not last:
                     last, checks = plan.fields, cache.get(Checks, cache, plan.fields, False)
-                    shared = self._for_any_part(checks)
-                self._run(at, checks, shared, _NONE if checks.compares_groups else settled, found)
+                    opened = self._for_any_part(checks)
+                self._run(at, checks, opened, _NONE if checks.compares_groups else settled, found)
         return found
 
     def _settled(self) -> frozenset[int]:
@@ -142,26 +145,35 @@ class _Inspection:
         parts_now = enumerate(zip(self._parts, self._merged, strict=True))
         return frozenset([at for at, (part, each) in parts_now if at and each.value == part.stored])
 
-    def _for_any_part(self, checks: Checks) -> list[Bound]:
-        """Return the checks that the facts, the object and its head leave anything to look at."""
+    def _for_any_part(self, checks: Checks) -> tuple[list[Bound], list[Bound]]:
+        """Return the checks that the facts, the object and its head leave anything to look at.
+
+        The first list is for the part whose plan has these checks, and the second for every group.
+        """
         opened = checks.ungated.copy()
         if not checks.by_object.is_empty:
             checks.by_object.collect(self._view[OBJECT_SLOT], opened)
         if not checks.by_head.is_empty:
             checks.by_head.collect(self._view[HEAD_SLOT], opened)
-        return [each for each in opened if each[0].applies(self._facts)]
-
-    def _run(
-        self, at: int, checks: Checks, shared: list[Bound], settled: frozenset[int], found: list[_Fault]
-    ) -> None:
-        """Add those of one part's checks that fail."""
-        self._view[AUTHORED_SLOT] = self._parts[at].authored
         own: list[Bound] = []
         everywhere: list[Bound] = []
-        for each in shared:
-            (everywhere if each[0].every_group else own).append(each)
-        if at not in settled:
-            self._ask(at, checks.by_part, own, found)
+        for each in opened:
+            if each[0].applies(self.facts):
+                (everywhere if each[0].every_group else own).append(each)
+        return own, everywhere
+
+    def _run(
+        self,
+        at: int,
+        checks: Checks,
+        opened: tuple[list[Bound], list[Bound]],
+        settled: frozenset[int],
+        found: list[_Fault],
+    ) -> None:
+        """Add those of one part's checks that fail."""
+        own, everywhere = opened
+        if (own or not checks.by_part.is_empty) and at not in settled:
+            self._ask(at, checks.by_part, own.copy(), found)
         if everywhere or not checks.by_each_group.is_empty:
             for group in range(1, len(self._merged)):
                 if group not in settled:
@@ -170,15 +182,20 @@ class _Inspection:
     def _ask(self, at: int, gates: Gates[Bound], opened: list[Bound], found: list[_Fault]) -> None:
         view, value = self._view, self._merged[at].value
         gates.collect(value, opened)
-        view[PART_SLOT] = value
+        if not opened:
+            return
+        view[PART_SLOT], view[AUTHORED_SLOT] = value, self._parts[at].authored
         is_head = at == 1 and self._head is not None
         finders: dict[Path, tuple[list[Any], Callable[[Any], int | None]]] = {}
-        # A check is opened once for each container and gate that has a value.
-        for each, container in dict.fromkeys(opened) if len(opened) > 1 else opened:
+        failed: list[Bound] = []
+        for each, container in dict.fromkeys(opened) if len(opened) > _FEW else opened:
             if container:
                 view[CONTAINER_SLOT] = _container(value, container, finders)
             if (each.on_head or not is_head) and each.broken(view):
-                found.append(_Fault(each, at, container))
+                failed.append((each, container))
+        if failed:
+            # A check is opened once for each container and gate that has a value.
+            found += [_Fault(each, at, container) for each, container in dict.fromkeys(failed)]
 
     def is_authors(self, fault: _Fault) -> bool:
         head = self._head.authored if self._head else None
@@ -196,7 +213,7 @@ class _Inspection:
 
     @functools.cached_property
     def _authors_facts(self) -> Facts:
-        return replace(self._facts, groups=Groups(part.authored for part in self._parts[1:]))
+        return replace(self.facts, groups=Groups(part.authored for part in self._parts[1:]))
 
     @functools.cached_property
     def _stored_facts(self) -> Facts:
@@ -204,7 +221,7 @@ class _Inspection:
         spec = paths.get(target.old, ("spec",)) or {}
         heads = (head.stored, parts.as_stored(head, target.cache).authored) if head and head.memory else ()
         return replace(
-            self._facts,
+            self.facts,
             ray_version=versions.ray_version(spec, *heads),
             parent_object=target.request.old if target.parent else None,
             groups=Groups(group for _, group in clusters.groups(spec)),
@@ -294,7 +311,7 @@ class _Inspection:
             return value if at == suspect.part else self._merged[at].value
 
         return not self._is_broken(
-            fault, part(0), part(1) if self._head else None, part(fault.part), self._facts
+            fault, part(0), part(1) if self._head else None, part(fault.part), self.facts
         )
 
     def needed(self) -> Verdict | None:

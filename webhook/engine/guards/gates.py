@@ -13,11 +13,16 @@ class Gates(Generic[_T]):
     """Items filed in a tree, each under a path at which a document must have a value."""
 
     def __init__(self, filed: list[tuple[Path, _T]]) -> None:
+        self.is_empty: Final = not filed
+        # Keys that all the paths share are followed in one go.
+        shared: Path = ()
+        while len({path[:1] for path, _ in filed}) == 1 and _starts_with_key(filed[0][0]):
+            shared, filed = (*shared, filed[0][0][0]), [(path[1:], item) for path, item in filed]
         below: dict[Any, list[tuple[Path, _T]]] = {}
         for path, item in filed:
             if path:
                 below.setdefault(path[0], []).append((path[1:], item))
-        self.is_empty: Final = not filed
+        self._shared: Final = shared
         self._here: Final[list[_T]] = [item for path, item in filed if not path]
         self._below: Final[list[tuple[Any, Gates[_T]]]] = [
             (step, Gates(each)) for step, each in below.items()
@@ -25,6 +30,9 @@ class Gates(Generic[_T]):
 
     def collect(self, value: Any, found: list[_T]) -> None:
         """Add the items at whose paths a value has something."""
+        for step in self._shared:
+            if type(value) is not dict or (value := value.get(step)) is None:
+                return
         if self._here:
             found += self._here
         if not value:
@@ -40,3 +48,7 @@ class Gates(Generic[_T]):
                         gates.collect(inner, found)
                 elif (index := paths.find(value, step)) is not None:
                     gates.collect(value[index], found)
+
+
+def _starts_with_key(path: Path) -> bool:
+    return bool(path) and isinstance(path[0], str) and path[0] != ANY_CONTAINER

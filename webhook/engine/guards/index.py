@@ -1,10 +1,9 @@
 """Binds guards to the fields that a plan sets, so that a request runs only those that it could trip."""
 
 import functools
-import operator
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Final
 
 from webhook.documents import paths
 from webhook.documents.paths import Path, Step
@@ -31,8 +30,32 @@ from webhook.workloads import pod_builder, pods
 View = list[Any]
 """What checks read: the object, its head, the part and the container at hand, the facts, and that part as
 its author wrote it."""
-OBJECT_SLOT, HEAD_SLOT, PART_SLOT, CONTAINER_SLOT, FACTS_SLOT, AUTHORED_SLOT = range(6)
-_EVERY_SLOT = slice(None)
+OBJECT_SLOT: Final = 0
+HEAD_SLOT: Final = 1
+PART_SLOT: Final = 2
+CONTAINER_SLOT: Final = 3
+FACTS_SLOT: Final = 4
+AUTHORED_SLOT: Final = 5
+
+
+class _Reader:
+    """How to read a field from a view: at a path in one slot, or else by a function."""
+
+    def __init__(self, field: Field) -> None:
+        self.slot: int = AUTHORED_SLOT if field.form == "authored" else _slot(field)
+        self.path: Path = field.path
+        self.special: Callable[[View], Any] | None = None
+        if field.where == FACT:
+            name = str(field.path[0])
+            self.special = lambda view: getattr(view[FACTS_SLOT], name)
+        elif field.where == STEP:
+            self.special = lambda view: field.path[0]
+        elif ANY_CONTAINER in field.path:
+            self.special = lambda view: None
+        elif field.form == "built":
+            self.special = functools.partial(_built, field)
+        elif SOME_CONTAINER in field.path and field.form != "authored":
+            self.slot, self.path = CONTAINER_SLOT, field.path[field.path.index(SOME_CONTAINER) + 1 :]
 
 
 class Check(Weighed):
@@ -40,26 +63,28 @@ class Check(Weighed):
 
     def __init__(self, guard: Guard, fields: tuple[Field, ...], every_group: bool) -> None:
         self.guard = guard
+        self.provided = guard.provided
+        self._test = guard.broken
         self.fields = fields
         self.every_group = every_group
         """Whether the setting that it checks bears on every group, not only on its own part."""
         self.on_head = all(field.where != WORKER for field in fields)
-        self.slot, self.read = _reader(fields[0])
-        self._rest = [_reader(field) for field in fields[1:]]
+        self._readers = [_Reader(field) for field in fields if field.form != "unread"]
         self.size = 1024 * len(fields)
 
     def applies(self, facts: Facts) -> bool:
-        provided = self.guard.provided
-        return provided is None or bool(provided(facts))
+        return self.provided is None or bool(self.provided(facts))
 
     def broken(self, view: View) -> bool:
-        first = self.read(view[self.slot])
-        if first is None:
-            return False
-        values = [first]
-        for slot, read in self._rest:
-            values.append(read(view[slot]))
-        return bool(self.guard.broken(*values))
+        values: list[Any] = []
+        for reader in self._readers:
+            value = (
+                paths.get(view[reader.slot], reader.path) if reader.special is None else reader.special(view)
+            )
+            if value is None and not values:
+                return False
+            values.append(value)
+        return bool(self._test(*values))
 
 
 Bound = tuple[Check, Path]
@@ -148,25 +173,6 @@ def _bind(guard: Guard, trigger: Field, path: Path) -> Check | None:
     return Check(guard, fields, not trigger.per_group and any(field.per_group for field in fields))
 
 
-def _reader(field: Field) -> tuple[int | slice, Callable[[Any], Any]]:
-    """Return which slot of a view a field lies in, and how to read it from there."""
-    if field.where == FACT:
-        return FACTS_SLOT, operator.attrgetter(str(field.path[0]))
-    if field.where == STEP:
-        return FACTS_SLOT, lambda _: field.path[0]
-    if ANY_CONTAINER in field.path:
-        return FACTS_SLOT, lambda _: None
-    if field.form == "built":
-        return _EVERY_SLOT, functools.partial(_built, field)
-    if field.form == "authored":
-        return AUTHORED_SLOT, paths.reader(field.path)
-    if SOME_CONTAINER in field.path:
-        return CONTAINER_SLOT, functools.partial(
-            paths.get, path=field.path[field.path.index(SOME_CONTAINER) + 1 :]
-        )
-    return _slot(field), paths.reader(field.path)
-
-
 def _built(field: Field, view: View) -> Built:
     if not (field.per_group or field.where == HEAD):
         return lambda: paths.get(view[OBJECT_SLOT], field.path) or {}
@@ -178,7 +184,7 @@ def _by_start() -> dict[Path, list[tuple[Guard, Field]]]:
     found: dict[Path, list[tuple[Guard, Field]]] = {}
     for guard in GUARDS:
         for field in guard.fields:
-            if field.form == "merged":
+            if field.form in ("merged", "unread"):
                 found.setdefault(_start(field.path), []).append((guard, field))
     return found
 

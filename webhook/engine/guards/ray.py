@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Final
 
 from webhook.documents import paths, quantities
 from webhook.documents.paths import EMPTY, Json, named
@@ -19,9 +19,11 @@ from webhook.engine.guards.fields import (
     job,
     worker,
 )
-from webhook.engine.guards.rules import SOME, WHICH, Guard, at, fact, given
+from webhook.engine.guards.rules import SOME, WHICH, Guard, at, fact, given, unread
 from webhook.workloads import clusters, ray_resources, start_params, tokens, versions
 
+_NEWEST = (*start_params.NEWEST_KNOWN, 0)
+_RAY_RESOURCES: Final = (*clusters.RAY_CONTAINER, "resources")
 _ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
 _NO_CLUSTER_DNS = "with hostNetwork or dnsPolicy: Default, {} cannot resolve the head's name; set dnsPolicy: ClusterFirstWithHostNet"
 
@@ -30,13 +32,13 @@ _params = at(group().where, "rayStartParams")
 
 # fmt: off
 def autoscaling() -> Iterator[Guard]:
-    cpus = (given(group()), AUTOSCALING, RAY, given(group_ray("resources")), given(_params("num-cpus")))
+    cpus = (given(group()), AUTOSCALING, RAY, unread(group_ray("resources")), unread(_params("num-cpus")))
     yield Guard("autoscaler v2 needs Ray 2.10 or later",
                 (VERSION, RAY), lambda version, ray: version == "v2" and ray and ray < (2, 10))
     yield Guard("Ray's autoscaler crashes on a cluster without worker groups",
                 (AUTOSCALING, WORKERS), lambda on, workers: on and not workers)
     yield Guard("Ray's autoscaler needs each group's CPU count: a limit, num-cpus, from Ray 2.41 a request, or from 2.51 the group's resource CPU",
-                cpus, lambda each, on, ray, *_: on and _lacks_cpus(each, ray or (*start_params.NEWEST_KNOWN, 0)))
+                cpus, lambda each, on, ray: on and _lacks_cpus(each, ray or _NEWEST))
     yield Guard("the Ray version is unknown, and before 2.41 the autoscaler needs a CPU limit or num-cpus; set rayVersion",
                 cpus[:2], lambda each, on: on and _lacks_cpus(each, (2, 40, 0)), defaults_only=True,
                 provided=lambda facts: not facts.ray_version and _is_off(facts.old_cluster))
@@ -59,7 +61,7 @@ def _is_off(stored: Json | None) -> bool:
 
 
 def _lacks_cpus(group: Json, ray: versions.Version) -> bool:
-    resources = paths.get(group, (*clusters.RAY_CONTAINER, "resources")) or EMPTY
+    resources = paths.get(group, _RAY_RESOURCES) or EMPTY
     return not (
         "cpu" in (resources.get("limits") or EMPTY)
         or ("cpu" in (resources.get("requests") or EMPTY) and ray >= (2, 41))

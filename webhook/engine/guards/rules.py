@@ -33,7 +33,7 @@ class Field:
     """HEAD, WORKER, GROUP for either, the object's kind, FACT or STEP."""
     path: Path
     blamed: bool = True
-    form: Literal["merged", "authored", "built"] = "merged"
+    form: Literal["merged", "authored", "built", "unread"] = "merged"
 
     @property
     def per_group(self) -> bool:
@@ -50,6 +50,11 @@ WHICH = Field(STEP, (SOME,), blamed=False)
 def given(field: Field) -> Field:
     """Mark a field that a guard reads, but that leaving out a policy's value there would not mend."""
     return replace(field, blamed=False)
+
+
+def unread(field: Field) -> Field:
+    """Mark a field whose removal calls for a guard, but that its test is not given. These go last."""
+    return replace(field, blamed=False, form="unread")
 
 
 def authored(field: Field) -> Field:

@@ -22,18 +22,25 @@ from webhook.workloads import clusters, pod_lists, pods
 from webhook.workloads.kinds.adapter import PartType
 
 # Tenants can write a record, so it must not buy more work than a real one.
-_MOST_ENTRIES = 200_000
+_MOST_ENTRIES = 50_000
 _DEEPEST = 32
 _METADATA = ("labels", "annotations")
 _TIED = (("labels",), (*clusters.POD, "nodeSelector"), (*clusters.POD, "tolerations"))
 
 
+class _Entry(Weighed):
+    def __init__(self, text: str, part_type: PartType) -> None:
+        shape = kuberay.GROUP if part_type.location else kuberay.OBJECTS[part_type.kind]
+        self.value = _remembered(records.parse_entry(text), text, shape)
+        self.size = 16 * len(text)
+
+
 class RememberedSet(Weighed):
     """One set of a record. Raises BadRecord."""
 
-    def __init__(self, data: bytes, part_type: PartType) -> None:
-        shape = kuberay.GROUP if part_type.location else kuberay.OBJECTS[part_type.kind]
-        read = [(_remembered(entry, text, shape), text) for entry, text in records.entries(data)]
+    def __init__(self, cache: Cache, data: bytes, part_type: PartType) -> None:
+        # Sets differ in few of their entries, so each entry is read once.
+        read = [(cache.get(_Entry, text, part_type).value, text) for text in records.entry_texts(data)]
         self.values = tuple(each for each, _ in read if each)
         self.unknown = tuple(text for each, text in read if not each)
         """The entries that only a later release can apply."""
@@ -78,7 +85,7 @@ def by_part(record: records.Record, object_parts: Iterable[Part], cache: Cache) 
         data = bytes(each.entries)
         for key in each.parts:
             if key in types:
-                found[key] = cache.get(RememberedSet, data, types[key])
+                found[key] = cache.get(RememberedSet, cache, data, types[key])
                 work += len(found[key].values)
                 if work > _MOST_ENTRIES:
                     raise BadRecord("the record is too large")

@@ -9,6 +9,7 @@ from webhook.engine.merge.stack import Choice, Stack
 from webhook.engine.model import Ban, Finding, Part, Target
 from webhook.engine.sources import Context
 from webhook.policy.model import Policy
+from webhook.workloads.versions import Version
 
 
 class Evaluation(msgspec.Struct, frozen=True):
@@ -23,6 +24,8 @@ class Evaluation(msgspec.Struct, frozen=True):
     findings: Sequence[Finding] = ()
     """Those that are not in `merged`."""
     bans: Sequence[Ban] = ()
+    ray_version: Version | None = None
+    """The Ray that a cluster ends up running."""
     choice: Choice | None = None
     scheduler_refused: bool = False
     """Whether the scheduler that policy asks for, or that the cluster had, is not used."""
