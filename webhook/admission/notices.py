@@ -84,7 +84,7 @@ def of(review: Review, outcome: Outcome) -> Iterator[Notice]:
     owner = _stands_in(review)
     subject = owner or _itself(review, outcome)
     for action, reason in _REASONS.items():
-        sentences = messages.sentences([each for each in outcome.findings if each.action == action])
+        sentences = messages.public_sentences(each for each in outcome.findings if each.action == action)
         if sentences and subject:
             yield _notice(subject, reason, ("in its pods, " if owner else "") + "; ".join(sentences))
 

@@ -105,7 +105,7 @@ def _denials_and_audits(refreshed: Outcome) -> Iterator[Result]:
         if each.action in ("denied", "audit"):
             grouped.setdefault((_CATEGORIES[each.action], each.policy), []).append(each)
     for (category, policy), found in grouped.items():
-        for sentence in messages.sentences(found):
+        for sentence in messages.public_sentences(found):
             message = sentence.removeprefix(f"policy {policy}: ").removeprefix("in Audit mode, ")
             yield Result(category, policy, message)
 

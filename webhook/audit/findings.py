@@ -47,6 +47,11 @@ class Finding:
     exceptions: tuple[str, ...]
     """The names of the exceptions that it uses."""
 
+    @property
+    def is_listed(self) -> bool:
+        """A namespace may have thousands of pods that no policy concerns. Those are passed over."""
+        return self.kind != "Pod" or bool(self.policies or self.changes or self.verdicts)
+
     def results(self) -> Iterator[Result]:
         """Yield the changes, the lags and the verdicts alike, each with the policy behind it."""
         yield from self.verdicts

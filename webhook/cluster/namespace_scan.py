@@ -88,7 +88,12 @@ class NamespaceScan:
         for uid, item in clusters.items():
             if uid not in found:
                 await self.in_background(self._add_alone, "RayCluster", item)
-            elif finding := found[uid]:
+        if found:
+            await self.in_background(self._add_all, found)
+
+    def _add_all(self, found: dict[str, Finding | None]) -> None:
+        for uid, finding in found.items():
+            if finding:
                 self._add(finding, uid)
 
     def _add_alone(self, kind: str, item: msgspec.Raw) -> None:
@@ -114,7 +119,7 @@ class NamespaceScan:
         return pods.CLUSTER_LABEL in labels and auditor.cluster_uid(pod) in self._clusters
 
     def _add(self, finding: Finding, uid: str) -> None:
-        if finding.kind != "Pod" or finding.policies or finding.changes or finding.verdicts:
+        if finding.is_listed:
             self.tally.add(finding)
             self.builder.add(finding, uid)
 

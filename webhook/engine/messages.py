@@ -107,6 +107,21 @@ def sentences(findings: Iterable[Finding]) -> list[str]:
     return said
 
 
+def public_sentences(findings: Iterable[Finding]) -> list[str]:
+    """Word findings for Events and reports, which more people read than may read the object.
+
+    An author's text could be a password, so of their values only numbers and amounts are quoted.
+    """
+    return sentences(
+        [
+            msgspec.structs.replace(each, previous=None)
+            if isinstance(each.previous, str) and each.path[-2:-1] not in (("limits",), ("requests",))
+            else each
+            for each in findings
+        ]
+    )
+
+
 def _folded(variants: Iterable[list[Finding]]) -> list[Finding]:
     """Join the findings about one field, leaving out the container and the value where those differ."""
     first, *others = (each for alike in variants for each in alike)

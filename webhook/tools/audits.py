@@ -59,5 +59,5 @@ class Audit:
         return exceptions.uses(listed, self._findings, self._now)
 
     def _keep(self, finding: Finding) -> None:
-        if finding.kind != "Pod" or finding.policies or finding.changes or finding.verdicts:
+        if finding.is_listed:
             self._findings.append(finding)
