@@ -17,6 +17,7 @@ PACKAGES = {
     "kubectl": "kubernetes-client=1.34",
     "helm": "kubernetes-helm",
     "opa": "opa",
+    "prometheus": "prometheus",
     "actionlint": "actionlint",
     "shellcheck": "shellcheck",
 }
