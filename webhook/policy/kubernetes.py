@@ -98,7 +98,9 @@ _EXPRESSION = shapes.record(
 LABEL_SELECTOR = replace(
     shapes.record(
         matchLabels=shapes.not_null(shapes.mapped(shapes.not_null(text(names.LABEL_VALUE)), names.LABEL_KEY)),
-        matchExpressions=shapes.not_null(listed(replace(_EXPRESSION, rule=kubernetes_rules.expression))),
+        matchExpressions=shapes.not_null(
+            listed(replace(_EXPRESSION, value_rule=kubernetes_rules.expression))
+        ),
     ),
     title="V1LabelSelector",
 )

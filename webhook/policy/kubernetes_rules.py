@@ -214,8 +214,6 @@ def _port_range(rule: Json) -> str | None:
 
 
 STRUCTURE: dict[str, Rule] = {
-    "V1Toleration": _toleration,
-    "V1NodeSelectorRequirement": expression,
     "V1EnvVar": not_both("value", "valueFrom"),
     "V1EnvVarSource": _one_source,
     "V1EnvFromSource": shapes.exactly_one("configMapRef", "secretRef"),
@@ -242,7 +240,8 @@ STRUCTURE: dict[str, Rule] = {
 """By model: rules about which fields are given. A substitution counts as given."""
 
 VALUES: dict[str, Rule] = {
-    "V1NodeSelectorRequirement": _comparison,
+    "V1Toleration": _toleration,
+    "V1NodeSelectorRequirement": lambda value: expression(value) or _comparison(value),
     "V1NodeSelectorTerm": _node_term,
     "V1PodAffinityTerm": _label_keys,
     "V1TopologySpreadConstraint": _spread,

@@ -225,6 +225,9 @@ ON_HOST = "{hostNetwork: true, dnsPolicy: ClusterFirstWithHostNet}"
 APP_ARMOR = "container.apparmor.security.beta.kubernetes.io"
 API_SERVER = [
     ("would lack", pods(SIDE_MOUNT % "ray-logs"), cluster(), pods(SIDE_MOUNT % "shared-mem")),
+    ("would lack", Enforced(pods("volumes: {absent: true}")), cluster(group(pod=CLAIM, ray="volumeMounts: [{name: v, mountPath: /v}]")), with_pod(CLAIM)),
+    ("resource claim that", Enforced(pods("resourceClaims: [{name: c, absent: true}]")), cluster(group(pod="resourceClaims: [{name: c, resourceClaimName: c}]", ray="resources: {claims: [{name: c}]}")), with_pod("resourceClaims: [{name: c, resourceClaimName: c}]")),
+    ("CPU count", Enforced(of_ray("resources: {absent: true}")), autoscaled(), cluster()),
     ("no longer adds", params("plasma-directory: /p"), with_pod(WITH_SIDE_MOUNT), cluster()),
     ("block device", of_ray(DEVICE), with_pod("volumes: [{name: v, emptyDir: {}}]"), with_pod(CLAIM)),
     ("excludes block devices", pods("hostUsers: false"), cluster(group(pod=CLAIM, ray=DEVICE)), cluster()),

@@ -28,7 +28,7 @@ from webhook.engine.guards.rules import ANY_CONTAINER, HEAD, SOME_CONTAINER, Fac
 from webhook.engine.guards.table import GUARDS
 from webhook.engine.merge.plan import FieldSet, Merged
 from webhook.engine.model import Ban, Finding, Part, Remembered, Rule, Target
-from webhook.policy.model import Rank
+from webhook.policy.model import Absent, Rank
 from webhook.schedulers import kueue
 from webhook.workloads import clusters, versions
 
@@ -49,6 +49,8 @@ class _Fault(msgspec.Struct, frozen=True):
     part: int
     """The index of the part that it fails for."""
     container: Path
+    removed_in: int | None = None
+    """The index of a part, if the check was run because values were removed from it."""
 
 
 class _Suspect(msgspec.Struct, frozen=True):
@@ -133,7 +135,22 @@ class _Inspection:
                     last, checks = plan.fields, cache.get(Checks, cache, plan.fields, False)
                     opened = self._for_any_part(checks)
                 self._run(at, checks, opened, _NONE if checks.compares_groups else settled, found)
+                if plan.remover:
+                    found += self._after_removals(at)
         return found
+
+    def _after_removals(self, at: int) -> list[_Fault]:
+        """Run the checks that read anything which `absent` has taken out of a part."""
+        writes = (write for write in self._merged[at].writes if isinstance(write.rule.value, Absent))
+        gone = [path for write in writes for path in _fields_in(write.rule.path, write.was)]
+        return [replace(fault, removed_in=at) for fault in self._without(at, gone)] if gone else []
+
+    def _without(self, at: int, gone: Iterable[Path]) -> list[_Fault]:
+        """Run the checks that read fields which a part no longer has."""
+        cache, faults = self._target.cache, list[_Fault]()
+        checks = cache.get(Checks, cache, cache.get(FieldSet, tuple(gone), self._parts[at].type), True)
+        self._run(at, checks, self._for_any_part(checks), _NONE, faults)
+        return faults
 
     def _settled(self) -> frozenset[int]:
         """Return the groups that stay as stored in a cluster that otherwise does too. No fault there is new."""
@@ -271,6 +288,12 @@ class _Inspection:
         return list(found.values())
 
     def _suspects(self, fault: _Fault) -> Iterator[_Suspect]:
+        if fault.removed_in is not None:
+            written = (write.rule for write in self._merged[fault.removed_in].writes)
+            yield from (
+                _Suspect(fault.removed_in, r.path, [r]) for r in written if isinstance(r.value, Absent)
+            )
+            return
         for field in fault.check.fields:
             if field.blamed and (field.where != HEAD or self._head):
                 at = fault.part if field.per_group else 1 if field.where == HEAD else 0
@@ -303,7 +326,11 @@ class _Inspection:
     def _is_mended_without(self, fault: _Fault, suspect: _Suspect) -> bool:
         value, authored = self._merged[suspect.part].value, self._parts[suspect.part].authored
         for rule in suspect.rules[:_MOST_TRIALS]:
-            if paths.get(value, rule.path) is not None:
+            if isinstance(rule.value, Absent):
+                holder = rule.path[:-1]
+                if paths.get(value, holder) is not None:
+                    value = paths.put(value, holder, paths.get(authored, holder))
+            elif paths.get(value, rule.path) is not None:
                 own = paths.get(authored, rule.path)
                 value = paths.remove(value, rule.path) if own is None else paths.put(value, rule.path, own)
 
@@ -316,17 +343,13 @@ class _Inspection:
 
     def needed(self) -> Verdict | None:
         """Find withdrawn values that the author's own values cannot do without."""
-        cache = self._target.cache
         for at, part in enumerate(self._parts):
             if not (part.memory and part.memory.withdrawn):
                 continue
             gone = [
                 each for each in part.memory.withdrawn if paths.get(self._merged[at].value, each.path) is None
             ]
-            fields = cache.get(FieldSet, tuple(each.path for each in gone), part.type)
-            checks, faults = cache.get(Checks, cache, fields, True), list[_Fault]()
-            self._run(at, checks, self._for_any_part(checks), _NONE, faults)
-            for fault in sorted(faults, key=_position):
+            for fault in sorted(self._without(at, (each.path for each in gone)), key=_position):
                 # A field that a guard only reads may be as wide as the whole pod, so those come last.
                 read = sorted(
                     fault.check.fields,
@@ -340,6 +363,14 @@ class _Inspection:
                         findings=[model.finding("warned", needed[0], reason, part.key)], kept=(at, needed)
                     )
         return None
+
+
+def _fields_in(path: Path, value: Any) -> Iterator[Path]:
+    """Yield the path of a value, and those of the fields inside it. Lists are not entered."""
+    yield path
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _fields_in((*path, key), inner)
 
 
 def _position(fault: _Fault) -> int:

@@ -253,6 +253,9 @@ def _resources(site: PodFields) -> Iterator[Guard]:
         yield from _container_resources(container)
         yield Guard("the pod has no such resource claim",
                     (container("resources", "claims", SOME), given(site.spec("resourceClaims"))), _is_undeclared)
+    yield Guard("a container uses a resource claim that the pod would lack",
+                (given(site.spec()), given(site.spec("resourceClaims")), site.built),
+                lambda _, declared, pod: _lacks_claim(pod(), declared))
     yield from _limits(site.spec)
     yield Guard("the containers, with those that KubeRay adds, would ask for more than the pod's own resources",
                 (site.spec("resources"), *site.in_any_container("resources"), site.built), lambda *values: _is_outgrown(values[-1]()))
@@ -273,6 +276,11 @@ def _container_resources(container: Callable[..., Field]) -> Iterator[Guard]:
     yield Guard("huge pages need a request or limit of CPU or memory beside them",
                 (container("resources", "limits", SOME), container("resources", "requests", SOME), given(container("resources"))),
                 lambda *values: _has_only_pages(values[-1]), for_keys=resources.page_size)
+
+
+def _lacks_claim(pod: Json, declared: list[Json] | None) -> bool:
+    claims = (claim for each in pod_builder.all_containers(pod) for claim in paths.get(each, ("resources", "claims")) or ())
+    return any(_is_undeclared(claim, declared) for claim in claims)
 
 
 def _is_above(request: Any, limit: Any) -> bool:
