@@ -34,6 +34,15 @@ def manifests(tmp_path, port):
     return webhooks.local_manifests(tmp_path / "manifests", port)
 
 
+@pytest.fixture
+def strict_policies(tmp_path):
+    """Policies that give both configurations generated hooks."""
+    (directory := tmp_path / "policies").mkdir()
+    spec = "{match: {kind: Pod}, enforce: {metadata: {labels: {a: b}}}, require: {labels: [team]}}"
+    (directory / "pods.yaml").write_text(yaml.safe_dump(policy(spec)))
+    return directory
+
+
 def installed(plane):
     selector = "--selector=app.kubernetes.io/name=raypolicy"
     return plane.kubectl("get", ALL_KINDS, "--all-namespaces", selector, "--output=name").stdout.split()
@@ -61,14 +70,27 @@ def replica(plane, policies=ROOT / "policies", **options):
 
 
 def test_helm_upgrades_keep_the_ca_bundle_and_uninstall_leaves_only_the_replicas_state(
-    plane, manifests, port
+    plane, manifests, port, strict_policies
 ):
     release = ["raypolicy", manifests / "chart", "--namespace", webhooks.NAMESPACE]
     plane.helm("install", *release, "--create-namespace")
-    with replica(plane, port=port) as webhook:
+    with replica(plane, strict_policies, port=port) as webhook:
         injected = trusted(plane, webhook)
+        assert "required-pods.auto.raypolicy.io" in injected
+
+        # No garbage collector runs here, so it is the leader that takes the generated hooks out.
+        plane.kubectl("delete", "mutatingwebhookconfiguration", "00-raypolicy")
+        validating = webhooks.configurations()[1]
+        shipped = len(validating["webhooks"])
+        webhook.wait_until(lambda: len(plane.api.get(validating)["webhooks"]) == shipped)
+
+        plane.helm("upgrade", *release)
+        plane.api.delete(validating)
+        webhook.wait_until(lambda: "\nraypolicy_registration_failing 1" in webhook.metrics())
 
         plane.helm("upgrade", *release, "--set=webhook.pods.failurePolicy=Fail")
+        webhook.wait_until(lambda: ca_bundles(plane) == injected)
+        plane.helm("upgrade", *release)
         assert ca_bundles(plane) == injected
 
         plane.helm("upgrade", *release, "--set=webhook.enabled=false")
@@ -134,9 +156,9 @@ def test_a_first_install_that_is_switched_off_and_has_no_policies_gets_ready(
         plane.helm("uninstall", "raypolicy", "--namespace", webhooks.NAMESPACE)
 
 
-def test_the_plain_install_stays_in_sync_once_the_ca_bundle_is_injected(plane, manifests, port):
+def test_the_plain_install_shows_no_drift_for_what_the_replicas_add(plane, manifests, port, strict_policies):
     plane.kubectl("apply", "--kustomize", manifests)
-    with replica(plane, port=port) as webhook:
+    with replica(plane, strict_policies, port=port) as webhook:
         injected = trusted(plane, webhook)
     for flags in [], ["--server-side"]:
         plane.kubectl("apply", *flags, "--kustomize", manifests)

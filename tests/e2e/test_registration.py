@@ -174,6 +174,10 @@ def cases_for(plane):
     for gang in "yunikorn", "koordinator":
         stored = cluster(plain, gang)
         cases[f"a {gang} head"] = creates(operator, pod_of(stored, "head"), ["gang-heads"], FAILS_CLOSED)
+        unreadable = pod_of(stored | {"metadata": stored["metadata"] | {"name": "gone"}}, "head")
+        cases[f"a {gang} head whose cluster cannot be read"] = creates(
+            operator, unreadable, ["gang-heads"], DENIED
+        )
         cases[f"a {gang} worker"] = creates(operator, pod_of(stored, "worker"), ["pods"])
         cases[f"a {gang} cleanup pod"] = creates(operator, pod_of(stored, "redis-cleanup"), ["pods"])
 

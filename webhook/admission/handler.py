@@ -15,6 +15,7 @@ _UNREAD = (
     "an update through ray.io/v1alpha1 would erase the fields that only v1 has, and the stored object could "
     "not be read to keep them; try again, or use apiVersion: ray.io/v1"
 )
+_GANG_UNREAD = "this head's RayCluster could not be read, and its gang would start piecemeal; try again"
 
 
 class Answer(msgspec.Struct, gc=False):
@@ -57,6 +58,9 @@ def answer(
         if outcome.denial:
             return Answer(responses.denied(review.uid, outcome.denial), "denied", outcome.results, outcome)
         if outcome.findings:
+            is_connected = engine.environment.apis is not None
+            if stored is None and is_connected and not validating and reviews.is_gang_head(review):
+                return Answer(responses.denied(review.uid, _GANG_UNREAD, code=503), "denied")
             body = responses.allowed(review.uid, outcome.operations, outcome.warnings, outcome.audited)
         else:
             body = responses.allowed(review.uid, outcome.operations)

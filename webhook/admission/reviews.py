@@ -7,7 +7,7 @@ import msgspec
 
 from webhook import gangs
 from webhook.admission import responses
-from webhook.documents import names
+from webhook.documents import names, paths
 from webhook.documents.paths import Json
 from webhook.workloads import api_versions
 
@@ -138,11 +138,17 @@ def stored_needed(review: Review) -> tuple[str, str] | None:
     """Return the kind and name of a stored object that has to be read to answer this review, if any."""
     if review.through_older_version and review.operation == "UPDATE" and review.kind in api_versions.PLURALS:
         kind, name = review.kind, review.name
-    elif review.kind == "Pod" and review.object is not None:
+    elif review.kind == "Pod" and review.object is not None and review.old_object is None:
         kind, name = "RayCluster", _cluster_of(review.object)
     else:
         return None
     return (kind, name) if isinstance(name, str) and name and names.DNS_SUBDOMAIN.fits(name) else None
+
+
+def is_gang_head(review: Review) -> bool:
+    """Whether this creates the first pod of a gang that has to be told its size."""
+    is_member = review.kind == "Pod" and stored_needed(review) is not None
+    return is_member and paths.get(review.object, paths.label("ray.io/node-type")) == "head"
 
 
 def _cluster_of(pod: Any) -> Any:
