@@ -213,6 +213,10 @@ def test_a_total_counts_all_that_the_scheduler_will(document, cpus):
     assert denial(requiring({"totals": {"cpu": cpus}}), document) == ""
 
 
+def test_a_quantity_that_is_too_long_to_read_does_not_count_as_nothing():
+    assert "the limit is 2" in denial(requiring({"totals": {GPU: 2}}), cluster(gpus(each="0" * 80 + "8")))
+
+
 def test_a_rule_that_cannot_be_evaluated_does_not_hold():
     rule = {"name": "r", "check": "object.spec.missing", "message": "No."}
     assert "rule r cannot be checked: Key not found" in denial(requiring({"rules": [rule]}), cluster())

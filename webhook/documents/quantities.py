@@ -14,7 +14,7 @@ _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "
 _QUANTITY = re.compile(
     r"([+-]?(?:\d+(?:\.\d*)?|\.\d+))(?:[eE]([+-]?0*\d{1,2})|([KMGTPE]i|[numkMGTPE]?))", re.ASCII
 )
-_MAX_LENGTH = 70
+MAX_LENGTH = 70
 
 
 def parse(value: object) -> Amount | None:
@@ -24,7 +24,7 @@ def parse(value: object) -> Amount | None:
     if not isinstance(value, str | float):
         return None
     text = str(value)
-    return _parse(text) if len(text) <= _MAX_LENGTH else None
+    return _parse(text) if len(text) <= MAX_LENGTH else None
 
 
 @functools.lru_cache(maxsize=1024)

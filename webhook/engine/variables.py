@@ -1,12 +1,10 @@
 """The values of CEL's variables."""
 
-from collections.abc import Callable
-
-from webhook.documents import names, paths, quantities
+from webhook.documents import names, paths
 from webhook.documents.paths import EMPTY, Json, Path
 from webhook.engine.request import Request
 from webhook.policy import cel
-from webhook.workloads import clusters, extents, pod_builder, pods, versions
+from webhook.workloads import clusters, extents, pod_builder, pods, sizes, versions
 from webhook.workloads.extents import Extent
 from webhook.workloads.namespaces import Namespace
 
@@ -54,17 +52,13 @@ def of_ray(cluster: Json | None, namespace: Namespace) -> Json:
         **({"head": groups[0]} if groups else {}),
         "workers": groups[1:],
         "groups": groups,
-        "min": _totals(sized, Extent.least),
-        "max": _totals(sized, Extent.most),
+        "min": _numbers(extents.totals(sized, at_most=False)),
+        "max": _numbers(extents.totals(sized, at_most=True)),
     }
 
 
-def _totals(sized: list[Extent], amount: Callable[[Extent, str], quantities.Amount]) -> dict[str, float]:
-    totals: dict[str, quantities.Amount] = {extents.PODS: 0}
-    for extent in sized:
-        for resource in {*extent.size, extents.PODS}:
-            totals[resource] = totals.get(resource, 0) + amount(extent, resource)
-    return {resource: float(total) for resource, total in sorted(totals.items())}
+def _numbers(amounts: sizes.Amounts) -> dict[str, float]:
+    return {resource: float(amount) for resource, amount in sorted(amounts.items())}
 
 
 def of_group(name: str, group: Json, extent: Extent) -> Json:

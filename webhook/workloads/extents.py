@@ -3,19 +3,20 @@
 `replicas` and `suspend` play no part here, because they change without one.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+
+import msgspec
 
 from webhook.documents import paths, quantities
-from webhook.documents.paths import Json
-from webhook.workloads import clusters, pod_admission, sizes
+from webhook.documents.paths import EMPTY, Json
+from webhook.workloads import clusters, pod_builder, sizes
 from webhook.workloads.namespaces import Namespace
 
 PODS = "pods"
 """Counts as a resource of which each pod takes one."""
 
 
-@dataclass(frozen=True, slots=True)
-class Extent:
+class Extent(msgspec.Struct, frozen=True):
     """Pods that are alike: the head, a worker group, a job's submitter or a single pod."""
 
     title: str
@@ -30,41 +31,50 @@ class Extent:
         return self.max_replicas >= clusters.UNLIMITED
 
     def each(self, resource: str) -> quantities.Amount:
-        """Return one pod's amount. A negative one, which no pod can have, must not offset another group's."""
-        return 1 if resource == PODS else max(self.size.get(resource, 0), 0)
+        return 1 if resource == PODS else self.size.get(resource, 0)
 
     def most(self, resource: str) -> quantities.Amount:
         return self.max_replicas * self.hosts * self.each(resource)
 
-    def least(self, resource: str) -> quantities.Amount:
-        return self.min_replicas * self.hosts * self.each(resource)
-
 
 def of_cluster(cluster: Json, namespace: Namespace) -> list[Extent]:
     """Return the head's extent, and then each worker group's."""
-    head, *workers = sizes.pod_sets(cluster, namespace)
-    return [Extent("the head", head.spec, head.size), *map(_of_workers, workers)]
+    spec = cluster.get("spec") or EMPTY
+    head = of_group(cluster, spec.get("headGroupSpec") or {}, namespace, is_head=True)
+    workers = spec.get("workerGroupSpecs") or ()
+    return [head, *[of_group(cluster, group, namespace, is_head=False) for group in workers]]
 
 
 def of_group(cluster: Json, group: Json, namespace: Namespace, *, is_head: bool) -> Extent:
     """Return one group's extent. The cluster's own groups are not read."""
-    groups = {"headGroupSpec": group if is_head else None, "workerGroupSpecs": [] if is_head else [group]}
-    return of_cluster({**cluster, "spec": {**(cluster.get("spec") or {}), **groups}}, namespace)[-1]
+    pod = pod_builder.sized_pod(cluster, group, is_head=is_head)
+    size = sizes.admitted_size(pod, namespace)
+    if is_head:
+        return Extent("the head", pod, size)
+    least = max(clusters.setting(group, "minReplicas"), 0)
+    most = max(clusters.setting(group, "maxReplicas"), least)
+    hosts = max(clusters.setting(group, "numOfHosts"), 1)
+    return Extent(f"group {group.get('groupName') or ''}"[:70], pod, size, least, most, hosts)
 
 
 def of_pod(title: str, spec: Json, namespace: Namespace) -> Extent:
-    admitted = pod_admission.admitted(spec, namespace)
-    return Extent(title, admitted, sizes.pod_size(admitted))
+    return Extent(title, spec, sizes.admitted_size(spec, namespace))
+
+
+def totals(all_pods: Iterable[Extent], *, at_most: bool) -> sizes.Amounts:
+    """Add up each resource, and pods, at `maxReplicas` or else at `minReplicas`."""
+    sums: sizes.Amounts = {}
+    pods = 0
+    for extent in all_pods:
+        count = (extent.max_replicas if at_most else extent.min_replicas) * extent.hosts
+        pods += count
+        for resource, amount in extent.size.items():
+            # No pod can have a negative amount, so one must not offset another group's.
+            if amount.numerator > 0:
+                sums[resource] = sums.get(resource, 0) + count * amount
+    return sums | {PODS: pods}
 
 
 def templates(cluster: Json) -> list[Json]:
     """Return the pod spec of each group, as it is written."""
     return [paths.get(group, clusters.POD) or {} for _, group in clusters.groups(cluster.get("spec") or {})]
-
-
-def _of_workers(pod_set: sizes.PodSet) -> Extent:
-    group = pod_set.group
-    least = max(clusters.setting(group, "minReplicas"), 0)
-    most = max(clusters.setting(group, "maxReplicas"), least)
-    hosts = max(clusters.setting(group, "numOfHosts"), 1)
-    return Extent(f"group {pod_set.name[:63]}", pod_set.spec, pod_set.size, least, most, hosts)

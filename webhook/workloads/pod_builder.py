@@ -5,6 +5,9 @@ security contexts, ports, volumes, mounts and the restart policy. It lacks KubeR
 variables. Results share their parts with the input, so they must not be changed.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 from webhook.documents import paths
 from webhook.documents.paths import EMPTY, Json
 from webhook.workloads import clusters, parents
@@ -44,44 +47,56 @@ _SMALL = {"cpu": "50m", "memory": "64Mi"}
 _MEDIUM = {"cpu": "200m", "memory": "256Mi"}
 AUTOSCALER_RESOURCES = {"limits": clusters.AUTOSCALER_RESOURCES, "requests": clusters.AUTOSCALER_RESOURCES}
 COLLECTOR_RESOURCES = {"limits": _MEDIUM, "requests": _SMALL}
+_WAIT_FOR_HEAD_RESOURCES = {"limits": _MEDIUM, "requests": _MEDIUM}
+_CERTIFICATE_RESOURCES = {"limits": _SMALL, "requests": _SMALL}
+_PULL_POLICY = {"imagePullPolicy": "IfNotPresent"}
 
 
-def group_pod(cluster: Json, group: Json, *, is_head: bool) -> Json:
-    """Return the spec of a pod of the head or of a worker group.
+def sized_pod(cluster: Json, group: Json, *, is_head: bool) -> Json:
+    """Return a group's pod spec with the containers that KubeRay adds, each with only its image and size.
 
     The cluster may be one that `parents.cluster_of` returned. Its own groups are not read.
     """
+    spec, template = cluster.get("spec") or EMPTY, (group.get("template") or EMPTY).get("spec") or {}
+    if not (containers := template.get("containers")):
+        return template
+    image, first = containers[0].get("image"), template.get("initContainers") or []
+    if not is_head:
+        first = [*first, {"name": WAIT_FOR_HEAD, "image": image, "resources": _WAIT_FOR_HEAD_RESOURCES}]
+    if _uses_tls(spec) and paths.find(first, paths.named(WAIT_FOR_CERTIFICATE)) is None:
+        first = [{"name": WAIT_FOR_CERTIFICATE, "image": image, "resources": _CERTIFICATE_RESOURCES}, *first]
+    # The cluster that KubeRay has made for a job already has the submitter's container.
+    submitter = paths.named(parents.SUBMITTER_NAME) if is_head and _has_sidecar_submitter(cluster) else None
+    if submitter and paths.find(containers[1:], submitter) is None:
+        containers = [*containers, _submitter(image)]
+    if is_head and spec.get("enableInTreeAutoscaling"):
+        own = {"name": AUTOSCALER, "image": image, "resources": AUTOSCALER_RESOURCES}
+        # Even an empty `resources` replaces KubeRay's default.
+        containers = [*containers, own | _given(spec.get("autoscalerOptions") or {}, "image", "resources")]
+    if (collector := _collector_options(spec)) is not None:
+        own = {"name": COLLECTOR, "resources": COLLECTOR_RESOURCES}
+        containers = [*containers, own | _given(collector, "image", "resources")]
+    return {**template, "containers": containers, "initContainers": first}
+
+
+def group_pod(cluster: Json, group: Json, *, is_head: bool) -> Json:
+    """Return the spec of a pod of the head or of a worker group: `sized_pod`, with all else filled in."""
     spec, template = cluster.get("spec") or EMPTY, paths.get(group, clusters.POD) or {}
     if not template.get("containers"):
         return template
-    ray, *others = template["containers"]
-    first = list(template.get("initContainers") or ())
-    pod = dict(template)
-    autoscaling = spec.get("enableInTreeAutoscaling")
-    collector = paths.get(spec, ("historyServerOptions", "collectorOptions"))
-
+    pod = sized_pod(cluster, group, is_head=is_head)
+    ray, authors = template["containers"][0], set(map(id, all_containers(template)))
+    autoscaling, collector = spec.get("enableInTreeAutoscaling"), _collector_options(spec)
     credentials = [TOKEN] if _uses_kubernetes_token(cluster) else []
-    certificate = [TLS] if paths.get(spec, ("tlsOptions", "enabled")) else []
-    mounts = [*credentials, *certificate]
-    if not is_head:
-        waiting = _helper(WAIT_FOR_HEAD, ray, _MEDIUM) | _given(ray, "env", "volumeMounts")
-        first.append(_mounting(waiting, mounts))
-    if certificate and paths.find(first, paths.named(WAIT_FOR_CERTIFICATE)) is None:
-        first.insert(0, _mounting(_helper(WAIT_FOR_CERTIFICATE, ray, _SMALL), certificate))
+    mounts = [*credentials, *([TLS] if _uses_tls(spec) else [])]
+    first, others = (
+        [each if id(each) in authors else _completed(each, spec, ray, mounts) for each in containers]
+        for containers in (pod["initContainers"], pod["containers"][1:])
+    )
 
-    if is_head and _has_sidecar_submitter(cluster):
+    is_v2 = autoscaling and paths.get(cluster, (*clusters.AUTOSCALER, "version")) == "v2"
+    if is_v2 or (is_head and _has_sidecar_submitter(cluster)):
         pod["restartPolicy"] = "Never"
-        # The cluster that KubeRay has made for a job already has the container.
-        if paths.find(others, paths.named(parents.SUBMITTER_NAME)) is None:
-            others.append(_submitter(ray.get("image")))
-    if autoscaling and paths.get(cluster, (*clusters.AUTOSCALER, "version")) == "v2":
-        pod["restartPolicy"] = "Never"
-    if is_head and autoscaling:
-        others.append(_autoscaler(spec.get("autoscalerOptions") or {}, ray, mounts))
-    if collector is not None:
-        own = {"name": COLLECTOR, "imagePullPolicy": "IfNotPresent", "resources": COLLECTOR_RESOURCES}
-        own |= _given(collector, "image", "imagePullPolicy", "resources", "env")
-        others.append(_mounting(own, [*credentials, LOGS]))
 
     if is_head and paths.get(spec, ("gcsFaultToleranceOptions", "backend")) == "rocksdb":
         mounts = [GCS_STORAGE, *mounts]
@@ -127,23 +142,34 @@ def _given(source: Json, *fields: str) -> Json:
     return {field: source[field] for field in fields if source.get(field) is not None}
 
 
-def _helper(name: str, ray: Json, size: Json) -> Json:
-    """Return one of KubeRay's init containers, which run the Ray container's image with its rights."""
-    borrowed = _given(ray, "image", "imagePullPolicy", "securityContext")
-    return {"name": name, **borrowed, "resources": {"limits": size, "requests": size}}
+def _uses_tls(spec: Mapping[str, Any]) -> bool:
+    return bool((spec.get("tlsOptions") or EMPTY).get("enabled"))
+
+
+def _collector_options(spec: Mapping[str, Any]) -> Json | None:
+    return (spec.get("historyServerOptions") or EMPTY).get("collectorOptions")
+
+
+def _completed(added: Json, spec: Mapping[str, Any], ray: Json, credentials: list[Json]) -> Json:
+    """Fill in a container that KubeRay adds. Its init containers have the Ray container's rights."""
+    name, own = added["name"], _given(added, *added)
+    if name == WAIT_FOR_HEAD:
+        borrowed = _given(ray, "imagePullPolicy", "securityContext", "env", "volumeMounts")
+        return _mounting(own | borrowed, credentials)
+    if name == WAIT_FOR_CERTIFICATE:
+        return _mounting(own | _given(ray, "imagePullPolicy", "securityContext"), [TLS])
+    if name == AUTOSCALER:
+        options = spec.get("autoscalerOptions") or {}
+        own |= _PULL_POLICY | _given(options, "imagePullPolicy", "securityContext", "env", "envFrom")
+        return _mounting(own | {"volumeMounts": [*credentials, *(options.get("volumeMounts") or ())]}, [LOGS])
+    if name == COLLECTOR:
+        own |= _PULL_POLICY | _given(_collector_options(spec) or {}, "imagePullPolicy", "env")
+        return _mounting(own, [*(each for each in credentials if each is TOKEN), LOGS])
+    return added
 
 
 def _submitter(image: str | None) -> Json:
     return {"name": parents.SUBMITTER_NAME, "image": image, "resources": parents.SUBMITTER_RESOURCES}
-
-
-def _autoscaler(options: Json, ray: Json, credentials: list[Json]) -> Json:
-    own = {"name": AUTOSCALER, **_given(ray, "image"), "imagePullPolicy": "IfNotPresent"}
-    # Even an empty `resources` replaces KubeRay's default.
-    own["resources"] = AUTOSCALER_RESOURCES
-    own |= _given(options, "image", "imagePullPolicy", "resources", "securityContext", "env", "envFrom")
-    own["volumeMounts"] = [*credentials, *(options.get("volumeMounts") or ())]
-    return _mounting(own, [LOGS])
 
 
 def _has(container: Json, mount: Json) -> bool:

@@ -11,6 +11,7 @@ from webhook.workloads.namespaces import Namespace
 
 Amounts = dict[str, quantities.Amount]
 
+_LARGEST = 2**63 - 1
 _ANYWHERE = Namespace("")
 
 
@@ -61,12 +62,14 @@ def admitted_size(spec: Json, namespace: Namespace) -> Amounts:
 
 def pod_size(spec: Mapping[str, Any]) -> Amounts:
     """Return what the scheduler reserves for a pod with this spec."""
-    return _sum([pod_requests(spec), amounts(spec.get("overhead"))])
+    size, overhead = pod_requests(spec), spec.get("overhead")
+    return _sum([size, amounts(overhead)]) if overhead else size
 
 
 def pod_requests(spec: Mapping[str, Any]) -> Amounts:
+    of_containers, own = _at_once(spec, requests), spec.get("resources")
     # A pod-level limit stands in for the request only where no container asks for that resource.
-    return limits(spec) | _at_once(spec, requests) | amounts((spec.get("resources") or EMPTY).get("requests"))
+    return limits(spec) | of_containers | amounts(own.get("requests")) if own else of_containers
 
 
 def pod_limits(spec: Mapping[str, Any]) -> Amounts:
@@ -75,7 +78,8 @@ def pod_limits(spec: Mapping[str, Any]) -> Amounts:
 
 def requests(container: Mapping[str, Any]) -> Amounts:
     """Return a container's requests, with limits standing in for those that it leaves out."""
-    return limits(container) | amounts((container.get("resources") or EMPTY).get("requests"))
+    resources = container.get("resources") or EMPTY
+    return amounts({**(resources.get("limits") or EMPTY), **(resources.get("requests") or EMPTY)})
 
 
 def limits(container: Mapping[str, Any]) -> Amounts:
@@ -83,20 +87,30 @@ def limits(container: Mapping[str, Any]) -> Amounts:
 
 
 def amounts(listed: Mapping[str, Any] | None) -> Amounts:
-    parsed = {name: quantities.parse(text) for name, text in (listed or EMPTY).items()}
-    return {name: amount for name, amount in parsed.items() if amount is not None}
+    parsed: Amounts = {}
+    for name, text in (listed or EMPTY).items():
+        if (amount := quantities.parse(text)) is not None:
+            parsed[name] = amount
+        elif type(text) is str and len(text) > quantities.MAX_LENGTH:
+            # Kubernetes reads any number of leading zeros, so this must not pass for nothing.
+            parsed[name] = _LARGEST
+    return parsed
 
 
 def _at_once(spec: Mapping[str, Any], of: Callable[[Json], Amounts]) -> Amounts:
     """Return the most that a pod's containers have at one time, while it starts or while it runs."""
     sidecars: Amounts = {}
-    starting: Amounts = {}
+    starting: list[Amounts] = []
     for container in spec.get("initContainers") or ():
-        needs = _sum([sidecars, of(container)])
+        starting.append(_sum([sidecars, of(container)]) if sidecars else of(container))
         if container.get("restartPolicy") == "Always":
-            sidecars = needs
-        starting = _most(starting, needs)
-    return _most(starting, _sum([sidecars, *map(of, spec.get("containers") or ())]))
+            sidecars = starting[-1]
+    most = _sum([sidecars, *map(of, spec.get("containers") or ())])
+    for needs in starting:
+        for name, amount in needs.items():
+            if name not in most or amount > most[name]:
+                most[name] = amount
+    return most
 
 
 def _workers(group: Json, spec: Json) -> int:
@@ -115,7 +129,3 @@ def _sum(parts: Iterable[Amounts]) -> Amounts:
         for name, amount in part.items():
             result[name] = result[name] + amount if name in result else amount
     return result
-
-
-def _most(one: Amounts, other: Amounts) -> Amounts:
-    return one | {name: max(amount, one.get(name, amount)) for name, amount in other.items()}

@@ -2,6 +2,7 @@
 
 import glob
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 
 from webhook.documents import images, quantities
 from webhook.documents.image_globs import ImageGlobs, Reference
+from webhook.documents.paths import EMPTY
 from webhook.engine.require.workload import Workload
 from webhook.policy import cel, substitution
 from webhook.policy.requirements import Images, Requirements, Rule
@@ -37,14 +39,17 @@ class Violation:
 def violations(requirements: Requirements, workload: Workload) -> list[Violation]:
     found: list[Violation] = []
     if requirements.ray_version is not None:
-        found += _ray_version(requirements.ray_version, workload.ray_version)
+        found += _ray_version(requirements.ray_version, workload.ray_version())
     for key in requirements.labels:
-        if not workload.labels.get(key):
+        if not workload.subject.labels().get(key):
             found.append(Violation(f"labels[{key}]", _missing_label(key, workload)))
     if requirements.images:
         found += _images(requirements.images, workload)
-    for resource, limit in requirements.totals.items():
-        found += _total(resource, limit, workload)
+    if requirements.totals:
+        totals = extents.totals(workload.extents(), at_most=True)
+        for resource, limit in requirements.totals.items():
+            if (total := totals.get(resource)) and (excess := _total(resource, total, limit, workload)):
+                found.append(Violation(f"totals[{resource}]", excess, total))
     for rule in requirements.rules:
         found += _rule(rule, workload)
     return found
@@ -77,7 +82,7 @@ def _images(allowed: Images, workload: Workload) -> Iterator[Violation]:
     except substitution.Unresolved as error:
         yield Violation("images", f"the allowed images are not known, because {error}")
         return
-    for image, places in _images_of(workload.extents).items():
+    for image, places in _images_of(workload.extents()).items():
         reference = Reference.of(image[: images.LONGEST])
         flaws = []
         if sources.patterns and (len(image) > images.LONGEST or reference not in sources):
@@ -94,42 +99,39 @@ def _images(allowed: Images, workload: Workload) -> Iterator[Violation]:
 def _glob(source: Any, workload: Workload) -> str:
     """Fill in a glob. What is substituted is only text, whatever characters it has."""
     if isinstance(source, substitution.Template):
-        return str(source.resolve(workload.sources, escape=glob.escape))
+        return str(source.resolve(workload.sources(), escape=glob.escape))
     return str(source)
 
 
 def _images_of(all_pods: Sequence[Extent]) -> dict[str, dict[str, None]]:
     """Return each image that will run, with the titles of the pods that have it."""
-    found: dict[str, dict[str, None]] = {}
+    found: dict[str, dict[str, None]] = defaultdict(dict)
     for pods in all_pods:
-        listed = [each.get("image") for key in _CONTAINER_LISTS for each in pods.spec.get(key) or ()]
-        listed += (
-            each["image"].get("reference") for each in pods.spec.get("volumes") or () if each.get("image")
-        )
-        for image in filter(None, listed):
-            found.setdefault(image, {})[pods.title] = None
+        spec, title = pods.spec, pods.title
+        for key in _CONTAINER_LISTS:
+            for container in spec.get(key) or ():
+                if image := container.get("image"):
+                    found[image][title] = None
+        for volume in spec.get("volumes") or ():
+            if image := (volume.get("image") or EMPTY).get("reference"):
+                found[image][title] = None
     return found
 
 
-def _total(resource: str, stated: Any, workload: Workload) -> Iterator[Violation]:
-    requirement = f"totals[{resource}]"
-    all_pods = workload.extents
-    total = sum(pods.most(resource) for pods in all_pods)
-    if not total:
-        return
+def _total(resource: str, total: quantities.Amount, stated: Any, workload: Workload) -> str | None:
     try:
-        limit = quantities.parse(substitution.resolved(stated, workload.sources)) or 0
+        limit = quantities.parse(workload.resolved(stated)) or 0
     except substitution.Unresolved as error:
-        yield Violation(requirement, f"the limit on {resource} is not known, because {error}", total)
-        return
-    if total > limit:
-        yield Violation(requirement, _excess(resource, total, limit, all_pods), total)
+        return f"the limit on {resource} is not known, because {error}"
+    return _excess(resource, total, limit, workload.extents()) if total > limit else None
 
 
 def _excess(
     resource: str, total: quantities.Amount, limit: quantities.Amount, all_pods: Sequence[Extent]
 ) -> str:
-    users = sorted((pods for pods in all_pods if pods.most(resource)), key=lambda pods: -pods.most(resource))
+    users = sorted(
+        (pods for pods in all_pods if pods.most(resource) > 0), key=lambda pods: -pods.most(resource)
+    )
     allowed = f"the limit is {quantities.show(limit)}"
     if unbounded := [pods.title for pods in users if pods.unbounded]:
         return f"{resource} can grow without end, and {allowed}; set maxReplicas in {_some(unbounded)}"
@@ -154,13 +156,13 @@ def _some(texts: list[str]) -> str:
 def _rule(rule: Rule, workload: Workload) -> Iterator[Violation]:
     requirement = f"rules[{rule.name}]"
     try:
-        if workload.sources.context.subject().holds(rule.check):
+        if workload.sources().context.subject().holds(rule.check):
             return
     except cel.CelError as error:
         yield Violation(requirement, f"rule {rule.name} cannot be checked: {error}")
         return
     try:
-        message = substitution.resolved(rule.message, workload.sources)
+        message = workload.resolved(rule.message)
     except substitution.Unresolved:
         message = substitution.source_of(rule.message)
     yield Violation(requirement, f"{message.strip().removesuffix('.')} (rule {rule.name})")

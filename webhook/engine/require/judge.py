@@ -40,7 +40,7 @@ def _judge(family: Family, target: Target, covering: Mapping[Kind, NamespacePoli
     for kind, policies in covering.items():
         workload = family.workload(kind)
         matching, errors = policies.matching(workload.target, workload.subject.parts)
-        if kind.has_groups and workload.borrows_cluster:
+        if kind.has_groups and workload.borrows_cluster():
             errors = {}
         if policies.exceptions:
             matching, errors, lifted = match.without_excepted(
@@ -93,7 +93,7 @@ def _violations(block: Requirements, match_error: str | None, workload: Workload
         return []
     if match_error:
         return [Violation("match", match_error)]
-    if workload.borrows_cluster:
+    if workload.borrows_cluster():
         block = dataclasses.replace(block, ray_version=None)
         if workload.target.kind.has_groups:
             block = dataclasses.replace(block, labels=(), rules=())

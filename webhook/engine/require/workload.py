@@ -1,8 +1,7 @@
 """What requirements judge: an object as it will run, and what KubeRay will make of it."""
 
-import functools
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,11 +9,12 @@ from webhook import records
 from webhook.documents import paths
 from webhook.documents.paths import Json
 from webhook.engine import limits, parts, sources
-from webhook.engine.model import Target
+from webhook.engine.model import OBJECT, Part, Target
 from webhook.engine.result import patch
 from webhook.engine.result.report import Pass
 from webhook.engine.sources import Sources
 from webhook.engine.subject import Subject
+from webhook.policy.substitution import Template
 from webhook.workloads import extents, parents, pod_builder, versions
 from webhook.workloads.extents import Extent
 from webhook.workloads.kinds import raycluster, raycronjob, rayjob
@@ -23,59 +23,57 @@ from webhook.workloads.kinds.adapter import Kind
 Run = Callable[[Target], Pass]
 
 
-@dataclass(frozen=True)
 class Workload:
     """One object, as the policies of its own kind see it. Each view is worked out only when it is needed."""
 
-    target: Target
-    cluster: Callable[[], Json | None]
-    """Gives the cluster that it is or will get, with policy applied."""
-    job: Callable[[], Json | None]
-    """Gives the job whose submitter counts as a part of it."""
+    def __init__(self, target: Target, family: "Family") -> None:
+        self.target = target
+        # Nothing is merged here, so the object need not be split into its groups.
+        whole = Part(OBJECT, target.kind.part, None, "", target.object, target.object, target.object)
+        self.subject = Subject(target, [whole])
+        self._family = family
+        self._sources: Sources | None = None
+        self._extents: list[Extent] | None = None
 
-    @functools.cached_property
-    def subject(self) -> Subject:
-        return Subject(self.target, parts.split(self.target.kind, self.target.object))
-
-    @functools.cached_property
     def sources(self) -> Sources:
-        """What substitutions and rules read. Here `ray` is the cluster with policy applied."""
-        subject = Subject(self.target, self.subject.parts, self.cluster)
-        context = replace(
-            sources.context_of(self.target, self.target.object, subject.parts), subjects=[subject]
-        )
-        return Sources(context, subject.parts[0], self.target.object)
+        """Return what substitutions and rules read. Here `ray` is the cluster with policy applied."""
+        if self._sources is None:
+            target, whole = self.target, self.subject.parts
+            context = sources.context_of(target, target.object, whole)
+            context = replace(context, subjects=[Subject(target, whole, self._family.cluster)])
+            self._sources = Sources(context, whole[0], target.object)
+        return self._sources
 
-    @functools.cached_property
+    def resolved(self, value: Any) -> Any:
+        """Raises Unresolved."""
+        return value.resolve(self.sources()) if isinstance(value, Template) else value
+
     def extents(self) -> list[Extent]:
         """Raises TooLarge."""
+        if self._extents is None:
+            self._extents = self._measured()
+        return self._extents
+
+    def ray_version(self) -> versions.Version | None:
+        if (cluster := self._family.cluster()) is None:
+            return self.subject.ray_version()
+        return raycluster.KIND.ray_version(cluster, paths.get(cluster, ("spec", "headGroupSpec")))
+
+    def borrows_cluster(self) -> bool:
+        """Whether it belongs to a job that runs on another cluster, and so brings only its submitter."""
+        return not self.target.kind.is_pod and self._family.cluster() is None
+
+    def _measured(self) -> list[Extent]:
         namespace = self.target.request.namespace
         if self.target.kind.is_pod:
             pod = self.target.object.get("spec") or {}
             limits.check_pods([pod], 0)
             return [extents.of_pod("the pod", pod, namespace)]
-        cluster, job = self.cluster(), self.job()
-        submitter = job and pod_builder.submitter_pod(job["spec"])
+        cluster, submitter = self._family.cluster(), self._family.submitter()
         templates = extents.templates(cluster or {})
         limits.check_pods([*templates, submitter], len(templates) - 1)
         found = extents.of_cluster(cluster, namespace) if cluster else []
         return [*found, extents.of_pod("the submitter", submitter, namespace)] if submitter else found
-
-    @property
-    def labels(self) -> Mapping[str, str]:
-        return self.subject.labels()
-
-    @property
-    def ray_version(self) -> versions.Version | None:
-        cluster = None if self.target.kind.has_groups else self.cluster()
-        if cluster is None:
-            return self.subject.ray_version()
-        return raycluster.KIND.ray_version(cluster, paths.get(cluster, ("spec", "headGroupSpec")))
-
-    @property
-    def borrows_cluster(self) -> bool:
-        """Whether it belongs to a job that runs on another cluster, and so brings only its submitter."""
-        return not self.target.kind.is_pod and self.cluster() is None
 
 
 def kinds_of(kind: Kind) -> tuple[Kind, ...]:
@@ -93,28 +91,39 @@ class Family:
         self._in_place = in_place
         self._target = target
         self._run = run
+        self._made: dict[Kind, Json | None] = {target.kind: target.object}
 
     def workload(self, kind: Kind) -> Workload:
         target = self._target
         if kind is not target.kind:
-            made = self._cluster if kind.has_groups else self._job
-            target = self._child(kind, made or parents.cluster_shell(self._job or target.object))
-        return Workload(target, lambda: self._cluster, lambda: self._with_patched_head)
+            made = self.cluster() if kind.has_groups else self._job()
+            target = self._child(kind, made or parents.cluster_shell(self._job() or target.object))
+        return Workload(target, self)
 
-    @functools.cached_property
+    def cluster(self) -> Json | None:
+        """Return the cluster that the object is or will get."""
+        if raycluster.KIND not in self._made:
+            self._made[raycluster.KIND] = self._new_cluster() if self._target.kind.cluster_spec else None
+        return self._made[raycluster.KIND]
+
+    def submitter(self) -> Json | None:
+        """Return the spec of a job's submitter pod. The default one has the head's final image."""
+        if (job := self._job()) is None:
+            return None
+        cluster = self.cluster()
+        return pod_builder.submitter_pod(
+            job["spec"] | ({"rayClusterSpec": cluster["spec"]} if cluster else {})
+        )
+
     def _job(self) -> Json | None:
-        target = self._target
-        if target.kind is raycronjob.KIND:
-            return self._admitted(self._child(rayjob.KIND, parents.job_of(target.object)))
-        return target.object if target.kind is rayjob.KIND else None
+        if rayjob.KIND not in self._made and self._target.kind is raycronjob.KIND:
+            job = parents.job_of(self._target.object)
+            self._made[rayjob.KIND] = self._admitted(self._child(rayjob.KIND, job))
+        return self._made.get(rayjob.KIND)
 
-    @functools.cached_property
-    def _cluster(self) -> Json | None:
+    def _new_cluster(self) -> Json | None:
         target = self._target
-        if not target.kind.cluster_spec:
-            return target.object if target.kind.has_groups else None
-        cluster = parents.cluster_of(self._job or target.object)
-        if cluster is None:
+        if (cluster := parents.cluster_of(self._job() or target.object)) is None:
             return None
         made = self._child(raycluster.KIND, cluster)
         if self._in_place and (
@@ -122,12 +131,6 @@ class Family:
         ):
             made = replace(made, old=self._admitted(replace(made, object=running), recorded=True))
         return self._admitted(made)
-
-    @functools.cached_property
-    def _with_patched_head(self) -> Json | None:
-        """KubeRay gives its default submitter the image that the head really has."""
-        job, cluster = self._job, self._cluster
-        return paths.put(job, parents.CLUSTER_SPEC["RayJob"], cluster["spec"]) if job and cluster else job
 
     def _child(self, kind: Kind, document: Json) -> Target:
         key = records.TEMPLATE_KEY if kind.has_groups else kind.record_key
