@@ -20,9 +20,10 @@ def heaviest() -> Json:
     """As many groups, containers and different lists of containers as the limits allow."""
     cluster = inputs.cluster(limits.MOST_GROUPS, _VARIABLES, namespace="team-1")
     groups = cluster["spec"]["workerGroupSpecs"]
+    different = limits.MOST_NAMED_CONTAINERS // 2 - 1
     for index, group in enumerate(groups[: limits.MOST_CONTAINERS - len(groups) - 1]):
         containers = group["template"]["spec"]["containers"]
-        containers.append(containers[0] | {"name": f"sidecar-{index % (limits.MOST_LAYOUTS - 2)}"})
+        containers.append(containers[0] | {"name": f"sidecar-{index % different}"})
     return cluster
 
 
@@ -36,7 +37,7 @@ def _rows(seconds: float) -> Iterator[tuple[str, ...]]:
         create = inputs.review(heaviest())
         update = inputs.review(heaviest(), servers.mutated(target, create))
         for name, review in (("Creates", create), ("Updates", update)):
-            for connections in (1, 8):
+            for connections in (1, 4):
                 heavy = other_team.submit(load.run, [target], [review], seconds + 2, connections=connections)
                 # The pause keeps the quick answers between two heavy ones from outnumbering the slow ones.
                 waits = load.run([target], [small], seconds, connections=1, pause=0.02)
