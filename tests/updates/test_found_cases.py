@@ -132,3 +132,17 @@ def test_a_restore_keeps_a_value_that_a_stronger_default_of_today_would_replace(
         *({"defaults": {"labelSelectors": [each]}} for each in (tie | {"values": {"a": "b"}}, tie))
     )
     assert stored(today, backup)["spec"] == backup["spec"]
+
+
+def test_a_restore_keeps_what_was_enforced_although_a_guard_would_stop_it_as_a_default():
+    body = {"spec": {"enableInTreeAutoscaling": True}}
+    backup = stored(engine({"enforce": body}), cluster())
+    assert "enableInTreeAutoscaling" not in stored(engine({"defaults": body}), cluster())["spec"]
+    assert stored(engine({"defaults": body}), backup)["spec"] == backup["spec"]
+
+
+def test_an_old_record_in_a_manifest_does_not_cost_us_a_tied_value():
+    manifest = stored(engine("defaults: {groups: [{labels: {zone: a}}]}"), cluster())
+    old = stored(TIED, cluster(group(change="labels: {zone: a}"), head=group(None, "labels: {zone: a}")))
+    sent = changed(old, {"metadata": manifest["metadata"]})
+    assert stored(engine(), sent, old) == old

@@ -30,11 +30,16 @@ class TooLarge(Exception):
 def check(parts: list[Part], stack: Stack) -> None:
     check_pods([paths.get(part.authored, part.type.pod) for part in parts if part.type.pod], len(parts) - 2)
     if stack.mirrors_images:
-        volumes = (containers.layout_of(part.authored, part.type).image_volumes for part in parts)
+        volumes = (
+            containers.layout_of(part.authored, part.type, stack.container_names).image_volumes
+            for part in parts
+        )
         if sum(map(len, volumes)) > MOST_CONTAINERS:
             raise TooLarge(messages.TOO_MANY_IMAGE_VOLUMES.format(most=MOST_CONTAINERS))
     if stack.needs_layout and len(parts) > 3:
-        layouts = {containers.layout_of(part.authored, part.type) for part in parts[1:]}
+        layouts = {
+            containers.layout_of(part.authored, part.type, stack.container_names) for part in parts[1:]
+        }
         if sum(len(each.containers) + len(each.init_containers) for each in layouts) > MOST_NAMED_CONTAINERS:
             raise TooLarge(messages.TOO_MANY_NAMES.format(most=MOST_NAMED_CONTAINERS))
 

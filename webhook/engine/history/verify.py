@@ -29,7 +29,7 @@ def revised(past: Past, result: Evaluation, attempt: int) -> Past | None:
     """Return the history to evaluate the object with next, or None if this result stands."""
     left_out = {(ban.part, path): value for ban in result.bans for path, value in ban.values.items()}
     pairs = list(zip(result.parts, result.merged, strict=True))
-    if attempt < _PATIENCE:
+    if attempt <= _PATIENCE + 2:
         changes = [
             (part, path, allowed)
             for part, merged in pairs
@@ -42,7 +42,10 @@ def revised(past: Past, result: Evaluation, attempt: int) -> Past | None:
         if lost - past.given_up:
             return replace(past, given_up=past.given_up | lost)
     upheld = _upheld(past, result, pairs, left_out) if past.claims else past.claims
-    return None if upheld == past.claims else replace(past, claims=upheld if attempt < _PATIENCE else {})
+    if upheld == past.claims:
+        return None
+    # While a false claim hid its value, the values that were made from it only seemed to be lost.
+    return replace(past, claims=upheld if attempt < _PATIENCE else {}, given_up=frozenset())
 
 
 def _changes(
@@ -97,6 +100,8 @@ def _upheld(
             return claim.policy in result.stack.names
         if claim.role == "kueue" and paths.get(result.merged[0].value, kueue.QUEUE) is None:
             return (OBJECT, kueue.QUEUE) in left_out
+        if claim.enforced and result.target.old is None:
+            return False  # What was left out is a default of today's, and no reason to undo an enforce.
         replaced = path in written and not written[path].enforced
         return not replaced and equality.same(left_out.get((part.key, path)), value, path)
 

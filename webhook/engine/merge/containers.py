@@ -1,5 +1,6 @@
 """Settings that depend on the names of a pod's containers, or on what a part leaves to KubeRay."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -34,7 +35,14 @@ def needs_layout(setting: Setting, part_type: PartType) -> bool:
     return setting.path[-1] == EVERY_CONTAINER or (at is not None and setting.path[at] != 0)
 
 
-def layout_of(value: Json, part_type: PartType) -> Layout:
+def names_in(settings: Iterable[Setting]) -> frozenset[str]:
+    """Return the names by which settings pick containers."""
+    steps = (step for each in settings for kind, step in itertools.pairwise(each.path) if kind in _LISTS)
+    return frozenset(step[0][1] for step in steps if isinstance(step, tuple))
+
+
+def layout_of(value: Json, part_type: PartType, named: frozenset[str]) -> Layout:
+    """The first container's name counts only if it is among the `named`, so that more groups share a plan."""
     pod = (paths.get(value, part_type.pod) if part_type.pod else None) or EMPTY
     containers, first = (tuple([each.get("name") or "" for each in pod.get(kind) or ()]) for kind in _LISTS)
     volumes = tuple([each.get("name") or "" for each in pod.get("volumes") or () if each.get("image")])
@@ -43,6 +51,8 @@ def layout_of(value: Json, part_type: PartType) -> Layout:
         if builtins.is_left_out(value, each):
             left_out.append((each, paths.get(value, each.path) is None))
             containers = each.containers or containers
+    if containers and containers[0] not in named:
+        containers = ("", *containers[1:])
     return Layout(containers, first, volumes, tuple(left_out))
 
 

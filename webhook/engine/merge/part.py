@@ -138,9 +138,9 @@ class _PutBack(Weighed):
             *today,
             *(e for e in untied if e.path in fields),
         ]
-        self.plan = Plan(
-            (each for each in rules if autoscaling or not plan.is_autoscalers(each)), part_type, cache
-        )
+        rules = [each for each in rules if autoscaling or not plan.is_autoscalers(each)]
+        # Groups that differ only in their tied labels share this plan.
+        self.plan = cache.get(Plan, tuple(rules), part_type, cache)
         tied: dict[tuple[Path, str], list[Remembered]] = {}
         for each in remembered:
             if each.origin:

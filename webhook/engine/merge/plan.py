@@ -94,7 +94,9 @@ class Merger:
     ) -> Plan:
         """Return today's plan for a part, or for its stored counterpart."""
         part_type = part.type
-        layout = containers.layout_of(part.authored, part_type) if part_type in stack.needs_layout else None
+        layout = None
+        if part_type in stack.needs_layout:
+            layout = containers.layout_of(part.authored, part_type, stack.container_names)
         entries: tuple[GroupEntry, ...] = ()
         if part.group is not None:
             entries = stack.entries_for(part, autoscaling)

@@ -64,6 +64,7 @@ class Stack(Weighed):
             )
             if any(containers.needs_layout(setting, part_type) for setting in settings)
         )
+        self.container_names = containers.names_in((*self.settings, *implied, *in_groups))
         self._entries = {
             (role, on): _GroupEntries(groups, role, autoscaling=on)
             for role in (HEAD, WORKER)
