@@ -152,6 +152,13 @@ def test_a_cluster_past_a_limit_is_denied(limit):
     assert f"more than {limit}" in answer(using, review(cluster(*groups(most + 1))))["status"]["message"]
 
 
+def test_many_values_for_each_of_many_groups_are_past_a_limit():
+    using = engine({"defaults": {"groups": [{"labels": {f"k{index}": "v" for index in range(60)}}]}})
+    groups = [group(f"g{index}") for index in range(100)]
+    assert answer(using, review(cluster(*groups[:99])))["allowed"]
+    assert "more than 6000 values" in answer(using, review(cluster(*groups)))["status"]["message"]
+
+
 @pytest.mark.parametrize(
     "spec", [{"mode": "Audit"}, {"match": {"namespaces": ["other"]}}], ids=["audit", "elsewhere"]
 )

@@ -19,6 +19,8 @@ MOST_CONTAINERS = 1000
 MOST_CONTAINERS_IN_A_POD = 128
 MOST_NAMED_CONTAINERS = 256
 """A plan is compiled for each different list of containers' names. This counts the names in those lists."""
+MOST_RULES = 6000
+"""The rules for each part, added up. This is what a merge costs."""
 MOST_VARIETIES = 200
 """An update compiles a plan for each different run of entries in the record."""
 
@@ -42,6 +44,11 @@ def check(parts: list[Part], stack: Stack) -> None:
         }
         if sum(len(each.containers) + len(each.init_containers) for each in layouts) > MOST_NAMED_CONTAINERS:
             raise TooLarge(messages.TOO_MANY_NAMES.format(most=MOST_NAMED_CONTAINERS))
+
+
+def check_rules(count: int) -> None:
+    if count > MOST_RULES:
+        raise TooLarge(messages.TOO_MANY_RULES.format(most=MOST_RULES))
 
 
 def check_record(text: str | None, result: Evaluation, stored: records.Record | None) -> None:

@@ -187,9 +187,11 @@ def _merge(target: Target, inputs: Inputs, authored: list[Part], banned: dict[st
     queued = kueue.queued_settings(target, stack, root, own, autoscaling) if queue or root.memory else None
     if autoscaling != guess or queued:
         own = merge.merge(inputs, root, autoscaling, queued or queue, own_bans)
-    merged = [own]
+    merged, rules = [own], 0
     for group in authored[1:]:
         merged.append(merge.merge(inputs, group, autoscaling, queued, banned.get(group.key, NOTHING_BANNED)))
+        rules += len(merged[-1].plans[0].rules)
+        limits.check_rules(rules)
     return token_auth.completed(inputs, authored, merged, banned)
 
 

@@ -2,9 +2,8 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from webhook.documents import paths
@@ -18,7 +17,7 @@ _LISTS = ("containers", "initContainers")
 _TEMPLATE_LABELS: Path = ("template", "metadata", "labels")
 
 
-class Layout(msgspec.Struct, frozen=True):
+class Layout(NamedTuple):
     """What a plan has to know of a part, beyond the entries that select it."""
 
     containers: tuple[str, ...]
