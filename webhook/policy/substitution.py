@@ -184,7 +184,7 @@ def _named(reference: Reference) -> str:
     return "its expression's result" if reference.source == references.CEL else f"${{{reference}}}"
 
 
-def _as_text(result: str | float | None) -> str | None:
+def _as_text(result: object) -> str | None:
     """Write a result as a substitution would give it. A whole double fits an integer field too."""
     if isinstance(result, bool):
         return "true" if result else "false"
