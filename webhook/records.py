@@ -144,9 +144,11 @@ def entry_texts(data: bytes | msgspec.Raw) -> list[str]:
 
 def parse_entry(text: str) -> Entry:
     try:
-        return _entry(text)
+        entry = _entry(text)
     except _UNREADABLE as error:
         raise BadRecord(str(error)) from None
+    entry.template = entry.template or entry.formula
+    return entry
 
 
 def write(record: Record, later: Mapping[str, msgspec.Raw]) -> str:
