@@ -13,7 +13,7 @@ from aiohttp import HttpVersion11, hdrs, web
 from webhook.admission import handler, reviews
 from webhook.documents.paths import EMPTY, Json
 from webhook.engine import Engine
-from webhook.server import bodies, metrics, policy_endpoint, replies
+from webhook.server import bodies, metrics, policy_endpoint, replies, turns
 from webhook.server.cluster_access import ClusterAccess
 from webhook.server.replies import Reply
 from webhook.workloads.namespaces import Namespace
@@ -31,6 +31,7 @@ class AdmissionEndpoint:
         """The connections that have yet to send a request, each with the time it was accepted."""
         self._access = access
         self._counters = counters
+        self._turns = turns.Turns()
         self._policy_edits = policy_endpoint.PolicyEndpoint(access.policies)
         self._routes: dict[str, Callable[[bytes], Awaitable[bytes | None]]] = {
             "/mutate": self._answer,
@@ -96,6 +97,12 @@ class AdmissionEndpoint:
                         known = await self._access.has_rights(user, namespace_name, rights)
                     review = reviews.parse(body)
                 by_operator = known
+            if self._turns.heavy and self._turns.must_wait(namespace_name):
+                del review
+                with self._holding(body):
+                    await self._turns.wait()
+                review = reviews.parse(body)
+            began = time.perf_counter()
             answer = handler.answer(
                 engine, review, namespace, stored, time.time(), validating=validating, by_operator=by_operator
             )
@@ -105,14 +112,16 @@ class AdmissionEndpoint:
             log.exception("could not answer a review", extra=_log_fields(reviews.parse(body)))
             self._counters.count(kind, operation, "error", (), time.perf_counter() - started)
             return None
+        ended = time.perf_counter()
+        if ended - began > turns.HEAVY_SECONDS:
+            self._turns.note_heavy(namespace_name)
         if review.dry_run:
-            self._counters.count_dry_run(kind, operation, answer.result, time.perf_counter() - started)
+            self._counters.count_dry_run(kind, operation, answer.result, ended - started)
         else:
             # Whoever reaches this port can make up namespaces, and each would get a share of the Events.
             if answer.outcome is not None and namespace.opted_in:
                 self._access.record_events(review, answer.outcome)
-            seconds = time.perf_counter() - started
-            self._counters.count(kind, operation, answer.result, answer.policies, seconds)
+            self._counters.count(kind, operation, answer.result, answer.policies, ended - started)
         if answer.result == "denied":
             reason = msgspec.json.decode(answer.body)["response"]["status"]["message"]
             log.info("denied", extra=_log_fields(review) | {"reason": reason})
