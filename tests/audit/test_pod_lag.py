@@ -110,6 +110,30 @@ def test_a_pod_lags_in_an_enforced_value_that_the_author_added_later(cluster):
     assert behind(policy, cluster, older) == BOTH
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "template: {spec: {hostPID: {absent: true}}}",
+        "template: {spec: {tolerations: [{key: spot, absent: true}]}}",
+        "rayContainer: {env: [{name: DEBUG, absent: true}]}",
+        "rayContainer: {securityContext: {capabilities: {drop: [NET_RAW]}}}",
+    ],
+)
+def test_pods_lag_in_what_policy_removes_or_adds_to_a_list(cluster, edit):
+    pod = cluster["spec"]["workerGroupSpecs"][0]["template"]["spec"]
+    pod |= {"hostPID": True, "tolerations": [{"key": "spot", "operator": "Exists", "effect": "NoSchedule"}]}
+    pod["containers"][0] |= {
+        "env": [{"name": "DEBUG", "value": "1"}],
+        "securityContext": {"capabilities": {"drop": ["KILL"]}},
+    }
+    policy = engine(f"enforce: {{groups: [{{select: {{names: [cpu]}}, {edit}}}]}}")
+    before = auditor.examine(policy, cluster, ML, 0)
+    assert (before.state, {each.policy for each in before.changes}) == ("violating", {"p"})
+    stored = admitted(policy, cluster)
+    assert behind(policy, stored, pods_of(cluster)) == {"cpu"}
+    assert behind(policy, stored, pods_of(stored)) == set()
+
+
 def test_the_authors_other_edits_are_not_policys_concern(cluster):
     policy = engine("defaults: {groups: [{template: {spec: {nodeSelector: {pool: a}}}}]}")
     stored = admitted(policy, cluster)

@@ -62,15 +62,19 @@ def test_a_team_member_learns_where_a_live_value_came_from(
     assert [(each["field"], each["value"], each["policy"]) for each in own["decisions"]] == [
         ("spec.activeDeadlineSeconds", 600, "jobs")
     ]
-    assert [each["message"] for each in own["events"]] == ["said by raypolicy"]
+    assert [each["message"] for each in own["events"] if each["reason"] == "Denied"] == ["said by raypolicy"]
     values = {each["field"]: each["value"] for each in of_cluster["decisions"]}
     assert values["spec.workerGroupSpecs[cpu].template.spec.nodeSelector.pool"] == "a"
     assert values["spec.headGroupSpec.template.spec.containers[0].env[TEAM]"]["value"] == namespace
     assert "spec.headGroupSpec.template.spec.nodeSelector.pool" not in values
-    text = run(f"explain {member} rayclusters.ray.io/nightly-x1").stdout
+    text = run(f"explain {member} rayclusters.ray.io nightly-x1").stdout
     assert (
         "overridden spec.workerGroupSpecs[cpu].maxReplicas\n             10 -> 8 enforced by limits" in text
     )
+
+    printed = control_plane.kubectl("get", "raycluster/nightly-x1", "-n", namespace, "-oyaml").stdout
+    assert text.startswith(run("explain -", printed).stdout)
+    assert run("explain -", job).exit_code == 2
 
     assert 'rayclusters.ray.io "absent" not found' in run(f"explain {member} raycluster/absent").stderr
     assert "forbidden" in run(f"explain {member} -n default raycluster/absent").stderr

@@ -81,7 +81,9 @@ class _Origins:
 
     def of(self, path: Path) -> RecordedValue | None:
         around = (self._at.get(path[:length]) for length in range(len(path), 0, -1))
-        return next(filter(None, around), None) or self._within.get(path)
+        # A removal may name a list's item by only the first field of its identity.
+        partial = (*path[:-1], path[-1][:1]) if isinstance(path[-1], tuple) else path
+        return next(filter(None, around), None) or self._at.get(partial) or self._within.get(path)
 
 
 def _with_container_names(stored: Json, path: Path) -> Path:

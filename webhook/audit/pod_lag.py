@@ -68,13 +68,24 @@ class _Group:
         self._pods = [(pod, {each.path for each in recorded.values(pod)}) for pod in pods]
 
     def lacking(self, value: RecordedValue, path: Path, of_cluster: bool) -> Iterator[str]:
+        """Yield the names of the pods that a value has not reached. `path` is its path within the group."""
         wanted = self._for_cluster_field(path) if of_cluster else self._for_group_field(path, value.role)
         for pod, set_on_pod in self._pods:
-            has_all = all(
-                where in set_on_pod or _contains(paths.get(pod, where), expected, where)
-                for where, expected in wanted.items()
-            )
-            if not has_all or (path[0] == "rayStartParams" and not _started_with(pod, path, value.value)):
+            found = {where: paths.get(pod, where) for where in wanted if where not in set_on_pod}
+            if value.edit == "remove":
+                # Only the removed value itself counts, since the API server may fill in one of its own.
+                # For a list's item, the record has all the items that went.
+                was = value.overrode if isinstance(path[-1], tuple) else [value.overrode]
+                lags = any(
+                    have and _contains(have, each, where)
+                    for where, have in found.items()
+                    for each in was or ()
+                )
+            elif path[0] == "rayStartParams":
+                lags = not _started_with(pod, path, value.value)
+            else:
+                lags = not all(_contains(have, wanted[where], where) for where, have in found.items())
+            if lags:
                 yield pod["metadata"].get("name") or ""
 
     def _as_built(self, path: Path) -> dict[Path, Any]:
@@ -94,11 +105,11 @@ class _Group:
         autoscaler: Path = ("spec", "containers", paths.named(pod_builder.AUTOSCALER))
         autoscales = self._is_head and self._spec.get("enableInTreeAutoscaling")
         match path[1:]:
-            case ("authOptions", "mode") if self._spec["authOptions"]["mode"] == "token":
+            case ("authOptions", "mode") if paths.get(self._spec, path[1:]) == "token":
                 return _variable("RAY_AUTH_MODE")
-            case ("authOptions", "enableK8sTokenAuth") if self._spec["authOptions"]["enableK8sTokenAuth"]:
+            case ("authOptions", "enableK8sTokenAuth") if paths.get(self._spec, path[1:]):
                 return _variable("RAY_ENABLE_K8S_TOKEN_AUTH")
-            case ("tlsOptions", "enabled") if self._spec["tlsOptions"]["enabled"]:
+            case ("tlsOptions", "enabled") if paths.get(self._spec, path[1:]):
                 return {(*_RAY, "volumeMounts"): [pod_builder.TLS]}
             case ("gcsFaultToleranceOptions", *_) if self._is_head:
                 return {paths.annotation("ray.io/ft-enabled"): "true"}

@@ -22,6 +22,8 @@ class RecordedValue:
     """The author's value, if `enforce` replaced one."""
     role: str
     """Why it was set, if it follows from something else, such as the scheduler."""
+    edit: str = ""
+    """Is "add" or "remove" where policy changed only some items of a list, or removed the field."""
 
 
 def values(stored: Json) -> list[RecordedValue]:
@@ -67,9 +69,18 @@ def _values(stored: Json, key: str, spec: Path) -> Iterator[RecordedValue]:
             for entry in entries:
                 path = records.absolute_path(scope, records.path_of(entry.path), spec)
                 value = _get(stored, path)
-                # An entry has no value where its template gives the same one in every request.
-                if value is not None and (entry.value is None or equality.same(value, entry.value, path)):
-                    yield RecordedValue(path, value, entry.policy, entry.enforced, entry.was, entry.role)
+                if _holds(entry, value, path):
+                    edit = "remove" if entry.absent else entry.list_edit
+                    yield RecordedValue(
+                        path, value, entry.policy, entry.enforced, entry.was, entry.role, edit
+                    )
+
+
+def _holds(entry: records.Entry, value: Any, path: Path) -> bool:
+    if entry.absent or value is None:
+        return entry.absent and value is None and bool(path)
+    # An entry has no value where its template gives the same one in every request.
+    return entry.value is None or equality.same(value, entry.value, path)
 
 
 def _get(stored: Json, path: Path) -> Any:

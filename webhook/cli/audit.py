@@ -97,7 +97,9 @@ def audit(
         findings.print_tables(found, wide=output == "wide")
         findings.print_exceptions(exceptions)
         findings.print_totals(found)
-    options.warn_of_audit_mode(result.engine.policy_set)
+    findings.print_audit_mode(
+        found, sorted(each.name for each in result.engine.policy_set.policies if each.audit)
+    )
     failing = () if fail_on == "never" else BEHIND[: BEHIND.index(fail_on) + 1]
     sys.exit(any(each.state in failing for each in found))
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
-from webhook.cli import options, previews, terminal
+from webhook.audit import recorded
+from webhook.cli import explain_record, options, previews, terminal
 from webhook.documents.paths import Json
 from webhook.engine import Outcome
-from webhook.tools import targets
+from webhook.tools import inputs, offline, targets
 from webhook.tools.offline import Preview
 
 _COLOURS = {
@@ -36,6 +37,7 @@ def explain(output: str, names: tuple[str, ...], **flags: Any) -> None:
     A requirement that is not met is denied, warned or audit.
 
     KIND/NAME is a live object. Its values are read from its record, which needs no policy files.
+    The same goes for what kubectl prints, also from kubectl apply --dry-run=server -o yaml.
 
     \b
     Examples:
@@ -43,12 +45,15 @@ def explain(output: str, names: tuple[str, ...], **flags: Any) -> None:
       raypolicy explain --live cluster.yaml
       raypolicy explain --policies policies -n ml --namespaces namespaces.yaml job.yaml
     """
-    files = tuple(name for name in names if name == "-" or os.path.exists(name))
+    words = targets.spelt_out(names) if names and not os.path.exists(names[0]) else names
+    files = tuple(word for word in words if word == "-" or os.path.exists(word))
     given = previews.Flags(files=files, **flags)
-    if len(files) < len(names):
-        reports = _of_live_objects([name for name in names if name not in files], given)
-    else:
+    if len(files) < len(words):
+        reports = _of_live_objects([word for word in words if word not in files], given)
+    elif given.policies or given.live:
         reports = [_report(each, each.outcome) for each in given.previews(explained=True) if each.outcome]
+    else:
+        reports = _of_stored_files(given)
     if not reports:
         raise click.ClickException("the input holds no Ray object or Pod")
     if output == "json":
@@ -66,12 +71,23 @@ def _of_live_objects(names: list[str], flags: previews.Flags) -> list[Json]:
         wanted.append(target)
     if flags.files or flags.filename or flags.old:
         raise click.UsageError("give files or KIND/NAME, not both")
-    from webhook.cli import explain_stored, sessions  # The cluster's client is slow to import.
+    from webhook.cli import explain_live, sessions  # The cluster's client is slow to import.
 
     async def read(session: sessions.Session) -> list[Json]:
-        return [report for target in wanted for report in await explain_stored.reports(session, target)]
+        return [report for target in wanted for report in await explain_live.reports(session, target)]
 
     return sessions.run(read, flags.access, flags.namespace)
+
+
+def _of_stored_files(flags: previews.Flags) -> list[Json]:
+    """Explain what an API server has printed, which is all that can be explained without policies."""
+    documents = options.manifests((*flags.filename, *flags.files), recursive=flags.recursive)
+    ours = [each for each in documents if offline.is_ours(each.value)]
+    if not all(inputs.metadata(each).get("uid") for each in ours):
+        raise click.UsageError(
+            "give --policies DIR or --live, or pipe in the output of kubectl apply --dry-run=server -o yaml"
+        )
+    return [explain_record.report(each.value, recorded.values(each.value)) for each in ours]
 
 
 def _report(preview: Preview, outcome: Outcome) -> Json:
@@ -147,6 +163,6 @@ def _details(decision: Json) -> list[str]:
     if decision["action"] == "kept":
         return [f"{value} stays under {policy}: {decision['reason']}"]
     what = f"{'enforced by' if decision['enforced'] else 'from'} {policy}"
-    if decision["value"] is not None:
+    if decision["value"] is not None or decision["action"] == "overridden":
         what = f"{value} {what}" if decision["previous"] is None else f"{previous} -> {value} {what}"
     return [what, decision["reason"]] if decision["reason"] else [what]

@@ -30,7 +30,7 @@ def export(
       raypolicy export -n ml $(kubectl get rayjobs -n ml -o name)
     """
     wanted = []
-    for name in names:
+    for name in targets.spelt_out(names):
         target = targets.parse(name)
         if target is None or target.kind == "Pod":
             raise click.UsageError(

@@ -40,7 +40,7 @@ def as_json(findings: Sequence[Finding], exceptions: Sequence[ExceptionUse]) -> 
 
 
 def print_tables(findings: Sequence[Finding], *, wide: bool) -> None:
-    listed = [each for each in findings if each.state != "current" or each.verdicts]
+    listed = [each for each in findings if each.state != "current" or _has_remarks(each)]
     if listed:
         header = ("NAMESPACE", "NAME", "STATE", "CHANGES", "PODS", "BECAUSE OF")
         terminal.print_table(header, map(_row, listed), _COLOURS)
@@ -48,7 +48,7 @@ def print_tables(findings: Sequence[Finding], *, wide: bool) -> None:
     for each in findings if wide else ():
         terminal.print_section(f"{each.namespace}/{_name(each)}", list(_details(each)))
     if len(listed) > _FEW:
-        _print_by_policy([each for each in listed if each.state != "opted-out"])
+        _print_by_policy([each for each in findings if each.state != "opted-out"])
     if not wide and (warned := sum(bool(each.warnings) for each in listed if each.changes)):
         click.echo(f"A refresh would warn on {terminal.count(warned, 'cluster')}; -o wide says why.")
 
@@ -82,6 +82,16 @@ def print_totals(findings: Sequence[Finding]) -> None:
         click.echo(terminal.count(counts.total(), noun) + (f": {states}" if states else ""))
 
 
+def print_audit_mode(findings: Sequence[Finding], policies: Sequence[str]) -> None:
+    """Say how far the policies in Audit mode reach, since they leave every state as it is."""
+    if policies:
+        reached = sum(any(each.category == "audit" for each in finding.verdicts) for finding in findings)
+        terminal.warn(
+            f"not counted, being in Audit mode: {terminal.listed(policies)}, which would change or deny "
+            f"{terminal.count(reached, 'object')}; add --assume-apply"
+        )
+
+
 def causes(changes: Iterable[Change]) -> str:
     return terminal.listed(sorted({each.policy or each.previous_policy or "(unknown)" for each in changes}))
 
@@ -92,6 +102,11 @@ def change_line(change: Change) -> str:
     else:
         cause = f"no longer set by {change.previous_policy}" if change.previous_policy else "withdrawn"
     return f"{change.field}: {terminal.value(change.before)} -> {terminal.value(change.after)}, {cause}"
+
+
+def _has_remarks(finding: Finding) -> bool:
+    """Using an exception is no reason to list an object, since the table of exceptions counts those."""
+    return any(each.category != "excepted" for each in finding.verdicts)
 
 
 def _name(finding: Finding) -> str:

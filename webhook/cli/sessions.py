@@ -1,6 +1,7 @@
 """A command's connection to a cluster. The client is slow to import, so offline commands leave this out."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -76,6 +77,8 @@ def run(
         async with connection:
             return await work(Session(connection, access, namespace or connection.namespace))
 
+    # The package's log is for `serve`. A command says what went wrong itself.
+    logging.getLogger("webhook.cluster").addHandler(logging.NullHandler())
     try:
         return asyncio.run(connect())
     except client.ApiError as error:

@@ -93,7 +93,10 @@ def status(
             click.echo(
                 f"No RayClusters in namespace {scope}; -A looks in all." if scope else "No RayClusters."
             )
-    sys.exit(summaries is None or any(check.verdict == "failed" for check in health.checks))
+    if failed := [check.name for check in health.checks if check.verdict == "failed"]:
+        # The checks may have scrolled away above a long list of clusters.
+        terminal.error(f"failed: {terminal.listed(failed)}")
+    sys.exit(summaries is None or bool(failed))
 
 
 async def _summaries(

@@ -86,7 +86,9 @@ def _with_gang(cluster: Json, manifest: Json) -> Export:
 
 
 def _put(document: Any, path: Path, value: Any) -> Any:
-    """Like `paths.put`, but it adds the list items that are missing along the path."""
+    """Like `paths.put`, but it adds the list items that are missing along the path. None removes."""
+    if value is None:
+        return document if paths.get(document, path) is None else paths.remove(document, path)
     for length, step in enumerate(path):
         items = paths.get(document, path[:length]) or []
         if not isinstance(step, str) and paths.find(items, step) is None:

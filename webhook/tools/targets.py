@@ -1,5 +1,6 @@
 """Objects as kubectl names them on a command line, such as `raycluster/train`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from webhook.workloads import kinds
@@ -28,3 +29,10 @@ def parse(text: str) -> Target | None:
     word, _, name = text.partition("/")
     kind = _KINDS.get(word.lower())
     return Target(kind, name) if kind and name and "/" not in name else None
+
+
+def spelt_out(words: Sequence[str]) -> list[str]:
+    """Turn kubectl's other form, `KIND NAME...`, into KIND/NAME for each name."""
+    if len(words) > 1 and words[0].lower() in _KINDS:
+        return [f"{words[0]}/{name}" for name in words[1:]]
+    return list(words)
