@@ -8,6 +8,7 @@ from webhook.documents.paths import EMPTY, Json, Path
 from webhook.schedulers import kai, kueue, registry
 from webhook.schedulers.contract import GANG_PREFIX, Scheduler
 from webhook.workloads import clusters, pods, sizes
+from webhook.workloads.namespaces import UNKNOWN, Namespace
 
 MANAGED_BY = {"app.kubernetes.io/managed-by": "raypolicy"}
 POD_GROUP_APIS = tuple(each.api for each in registry.SCHEDULERS.values() if each.api and each.reservation)
@@ -26,7 +27,7 @@ class Placement:
     resources: dict[str, str]
 
 
-def pod_group(cluster: Json) -> Json | None:
+def pod_group(cluster: Json, namespace: Namespace = UNKNOWN) -> Json | None:
     """Return the PodGroup that should exist for a cluster now, if any."""
     metadata = cluster["metadata"]
     scheduler = _ganged_by(cluster)
@@ -48,11 +49,11 @@ def pod_group(cluster: Json) -> Json | None:
             "labels": dict(MANAGED_BY),
             "ownerReferences": [{**owner, "controller": True}],
         },
-        "spec": scheduler.reservation(cluster, sizes.gang(cluster)),
+        "spec": scheduler.reservation(cluster, sizes.gang(cluster, namespace)),
     }
 
 
-def placement(cluster: Json) -> Placement:
+def placement(cluster: Json, namespace: Namespace = UNKNOWN) -> Placement:
     head = paths.get(cluster, _HEAD_TEMPLATE)
     name = paths.get(head, ("spec", "schedulerName"))
     scheduler = _recorded(cluster) or registry.BY_SCHEDULER_NAME.get(name)
@@ -61,7 +62,7 @@ def placement(cluster: Json) -> Placement:
         queues = [paths.get(cluster, path) for path in scheduler.queue.cluster]
         queues += [paths.get(head, path) for path in (*scheduler.queue.pod, *scheduler.queue.aliases)]
     ganged = _ganged_by(cluster) or (scheduler and scheduler.always_gangs)
-    pod_sets = sizes.gang(cluster) if ganged and _runs(cluster) else []
+    pod_sets = sizes.gang(cluster, namespace) if ganged and _runs(cluster) else []
     return Placement(
         scheduler.name if scheduler and scheduler.scheduler_name else name,
         next(filter(None, queues), None),
@@ -81,12 +82,12 @@ def cluster_needed(pod: Json) -> str | None:
     return None
 
 
-def description(pod: Json, cluster: Json) -> dict[Path, str]:
+def description(pod: Json, cluster: Json, namespace: Namespace) -> dict[Path, str]:
     """Return the keys that tell a member of one of our gangs how large it is now."""
     scheduler = _ganged_by(cluster)
     if scheduler is None or scheduler.description is None:
         return {}
-    return scheduler.description(pod, sizes.gang(cluster))
+    return scheduler.description(pod, sizes.gang(cluster, namespace))
 
 
 def release(pod: Json) -> dict[Path, str | None]:

@@ -65,13 +65,13 @@ def test_a_controllers_pods_share_one_event_on_it():
 
 
 def test_the_authors_text_is_not_quoted_since_more_people_read_events():
-    policy = "enforce: {groups: [{rayStartParams: {redis-password: shared}}]}"
+    policy = "enforce: {groups: [{rayStartParams: {node-name: shared}}]}"
     review, outcome = answered(
-        policy, builders.cluster(builders.group(change="{rayStartParams: {redis-password: mine}}"))
+        policy, builders.cluster(builders.group(change="{rayStartParams: {node-name: mine}}"))
     )
     assert "mine" in outcome.warnings[-1]
     (notice,) = notices.of(review, outcome)
-    assert "redis-password" in notice.message
+    assert "node-name" in notice.message
     assert "mine" not in notice.message
 
 

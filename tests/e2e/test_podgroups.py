@@ -227,6 +227,30 @@ def test_the_queue_that_volcanos_webhook_chose_stays_until_the_cluster_names_one
         wait_for(lambda name=name: plane.api.get(group)["spec"]["queue"] == name, f"queue {name}")
 
 
+def test_the_reservation_follows_limit_ranges_and_overhead(plane):
+    namespace = team(plane)
+    manifest = objects.cluster(namespace, ["cpu"])
+    pod = manifest["spec"]["workerGroupSpecs"][0]["template"]["spec"]
+    pod["containers"].append({"name": "log", "image": "log"})
+    pod["runtimeClassName"] = namespace
+    plane.api.create(manifest)
+    group = reserved(plane, namespace, 2)
+
+    def reserves(cpu):
+        return quantities.parse(plane.api.get(group)["spec"]["minResources"]["cpu"]) == cpu
+
+    bare = quantities.parse(group["spec"]["minResources"]["cpu"])
+    limits = {"limits": [{"type": "Container", "default": {"cpu": "2"}}]}
+    metadata = {"name": "limits", "namespace": namespace}
+    plane.api.create({"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": limits})
+    wait_for(lambda: reserves(bare + 2), "the LimitRange's default")
+    runtime = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": namespace}}
+    plane.api.create(runtime | {"handler": "vm", "overhead": {"podFixed": {"cpu": "1"}}})
+    wait_for(lambda: reserves(bare + 3), "the overhead")
+    plane.api.delete(runtime)
+    wait_for(lambda: reserves(bare + 2), "the overhead to go")
+
+
 def test_a_default_that_the_server_adds_is_not_fought(installed, plane):
     (crd,) = copy.deepcopy(
         [each for each in crds.of("scheduler-plugins") if "podgroups" in each["metadata"]["name"]]

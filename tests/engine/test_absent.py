@@ -1,8 +1,11 @@
 """`absent: true` under enforce."""
 
+import json
+
 import pytest
 
 from tests.builders import (
+    RECORD,
     admit,
     changed,
     cluster,
@@ -119,3 +122,47 @@ def test_a_pod_loses_its_priority_with_its_class():
     using = engine("{match: {kind: Pod}, enforce: {spec: {priorityClassName: {absent: true}}}}")
     spec = stored(using, pod("{priorityClassName: high, priority: 9}"))["spec"]
     assert not spec.keys() & {"priorityClassName", "priority"}
+
+
+@pytest.mark.parametrize(
+    ("enforced", "own"),
+    [
+        (
+            "volumes: [{name: v, absent: true}]",
+            {"volumes": [{"name": "v"}], **data(in_ray("volumeMounts: [{name: v, mountPath: /v}]"))},
+        ),
+        ("dnsConfig: {absent: true}", "{dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.1]}}"),
+        (
+            in_every_container("resources: {limits: {absent: true}}"),
+            in_ray("resources: {limits: {a.io/gpu: 1}, requests: {a.io/gpu: 1}}"),
+        ),
+    ],
+)
+def test_a_removal_that_would_break_the_pod_is_denied(enforced, own):
+    assert admit(engine(removing(enforced)), cluster(group(pod=own))).denial.startswith(
+        "policy p: cannot enforce"
+    )
+
+
+def test_policies_match_what_the_author_wrote_before_the_removal():
+    selecting = "defaults: {groups: [{select: {nodeLabels: [pool]}, labels: {had: pool}}]}"
+    live = stored(
+        engine(removing("nodeSelector: {pool: {absent: true}}"), selecting),
+        cluster(group(pod="nodeSelector: {pool: a}")),
+    )
+    assert worker(live)["labels"] == {"had": "pool"}
+
+
+def test_a_forged_removal_neither_exempts_nor_adds_anything():
+    using = engine("enforce: {groups: [{exclude: [{nodeLabels: [pool]}], labels: {capped: 'yes'}}]}")
+    entry = {"policy": "p", "path": ["template", "spec", "nodeSelector", "pool"], "was": "a", "absent": True}
+    record = {"version": 1, "for": "ml/train", "sets": [{"in": ["worker:workers"], "entries": [entry]}]}
+    live = stored(using, cluster(metadata={"annotations": {RECORD: json.dumps(record)}}))
+    edited = stored(
+        using, changed(live, {"spec": {"workerGroupSpecs": {0: {"labels": {"capped": "no"}}}}}), live
+    )
+    for each in (live, edited):
+        assert (worker(each)["labels"], pod_spec(worker(each)).get("nodeSelector", {})) == (
+            {"capped": "yes"},
+            {},
+        )

@@ -52,7 +52,17 @@ def answer(
     user = "" if old is None else review.user()
     try:
         request = Request(
-            document, namespace, old, review.uid, user, cluster, review.attributes, older, by_operator, now
+            document,
+            namespace,
+            old,
+            review.uid,
+            user,
+            cluster,
+            review.attributes,
+            older,
+            by_operator,
+            now,
+            priority_class_filled_in=review.priority_class_filled_in,
         )
         outcome = engine.validate(request) if validating else engine.decide(request)
         if outcome.denial:

@@ -79,6 +79,8 @@ class Review(msgspec.Struct, rename="camel"):
     gvk: _Kind = msgspec.field(name="kind", default_factory=_Kind)
     request_kind: _Kind | None = None
     user_info: msgspec.Raw = msgspec.Raw(b"{}")
+    priority_class_filled_in: bool = False
+    """No part of the request: `parse` works it out."""
 
     @property
     def kind(self) -> str:
@@ -118,13 +120,16 @@ def parse(body: bytes) -> Review:
     if len(body) > 2 * MAX_VALUES and _values(body) > MAX_VALUES:
         raise _over(body, f"the request holds more than {MAX_VALUES} values")
     try:
-        return _envelope(body).request
+        review = _envelope(body).request
     except RecursionError:
         raise _over(body, TOO_DEEP) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise NotAReview(
             f"the body is not an admission.k8s.io/v1 AdmissionReview: {str(error)[:200]}"
         ) from None
+    # The managedFields were made before any admission plugin ran, so they list what the author wrote.
+    review.priority_class_filled_in = review.kind == "Pod" and b'"f:priorityClassName"' not in body
+    return review
 
 
 def too_large(head: bytes, message: str | None = None, code: int = 413) -> bytes | None:

@@ -96,6 +96,10 @@ class Mirror(Generic[T]):
                     log.warning("a watch failed", extra={"path": self._path, "error": repr(error)})
             await asyncio.sleep(min(0.2 * 2 ** min(failures, 8), MAX_RETRY_SECONDS) * random.uniform(0.5, 1))
 
+    def digest_again(self, item: Json) -> None:
+        """Replace an object's entry, because something else that `digest` reads has changed."""
+        self._store(key_of(item), self._digest(item))
+
     async def _list(self) -> str:
         gone = set(self.items)
         async for page in self._client.pages(

@@ -12,6 +12,7 @@ from webhook.cluster import client
 from webhook.documents import paths, quantities
 from webhook.documents.paths import Json
 from webhook.schedulers import registry
+from webhook.workloads.namespaces import Namespace
 
 _DEFAULT_QUEUE = "default"
 _REQUESTED_QUEUE = "raypolicy.io/queue"
@@ -44,8 +45,8 @@ class DesiredPodGroup:
     manifest: bytes
 
     @classmethod
-    def of(cls, cluster: Json) -> Self | None:
-        group = gangs.pod_group(cluster)
+    def of(cls, cluster: Json, namespace: Namespace) -> Self | None:
+        group = gangs.pod_group(cluster, namespace)
         if group is None:
             return None
         key = Key(

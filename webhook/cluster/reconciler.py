@@ -17,6 +17,7 @@ from webhook.cluster.namespaces import Namespaces
 from webhook.cluster.podgroups import DesiredPodGroup, Key, PodGroupError
 from webhook.cluster.workqueue import WorkQueue
 from webhook.documents.paths import Json
+from webhook.workloads.namespaces import Namespace
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +42,11 @@ class Reconciler:
         self._discovery = apis
         self._controller: _Controller | None = None
         namespaces.listeners.append(self._opted_in)
+        namespaces.facts.listeners.append(self._sizes_changed)
 
     async def run(self) -> None:
         await self.namespaces.mirror.synced.wait()
+        await self.namespaces.facts.synced()
         await self._discovery.restart_on_change(self._run_controller)
 
     async def _run_controller(self, apis: frozenset[str]) -> None:
@@ -58,6 +61,10 @@ class Reconciler:
     def _opted_in(self, namespace: str) -> None:
         if self._controller:
             self._controller.requeue_namespace(namespace)
+
+    def _sizes_changed(self, namespace: str | None) -> None:
+        if self._controller:
+            self._controller.resize(namespace)
 
     def collect(self) -> Iterator[Metric]:
         desired, failing = self._controller.counts() if self._controller else (0, 0)
@@ -80,6 +87,7 @@ class _Controller:
         self._work_queue: WorkQueue[Key] = WorkQueue()
         self._reported: dict[Key, tuple[tuple[str, str], float]] = {}
         self._clusters_by_group: dict[Key, set[str]] = {}
+        self._to_resize: set[str] = set()
         self._clusters = Mirror(
             connection,
             client.path(discovery.CLUSTERS),
@@ -131,9 +139,25 @@ class _Controller:
                 if name.startswith(f"{namespace}/"):
                     self._group_changed(api, name, None)
 
+    def resize(self, namespace: str | None) -> None:
+        """Have the clusters of one namespace, or of all, read again. Their specs are not cached."""
+        for name, desired in self._clusters.items.items():
+            if namespace in (None, desired.key.namespace):
+                self._to_resize.add(name)
+                self._work_queue.add(desired.key)
+
+    async def _read_again(self, name: str) -> None:
+        cluster = await self._reconciler.client.find(client.path(discovery.CLUSTERS, *name.split("/")))
+        # If the watch has dealt with the cluster meanwhile, what it saw may be newer.
+        if cluster and name in self._to_resize and name in self._clusters.items:
+            self._clusters.digest_again(cluster)
+        self._to_resize.discard(name)
+
     def _desired(self, cluster: Json) -> DesiredPodGroup | None:
+        self._to_resize.discard(key_of(cluster))
+        namespace = self._reconciler.namespaces.facts.added_to(Namespace(cluster["metadata"]["namespace"]))
         try:
-            return DesiredPodGroup.of(cluster)
+            return DesiredPodGroup.of(cluster, namespace)
         except Exception:
             # One malformed cluster must not stop the others. It keeps the PodGroup that it has.
             log.exception("cannot size a cluster", extra={"cluster": key_of(cluster)})
@@ -141,6 +165,7 @@ class _Controller:
             return self._clusters.items.get(key_of(cluster))
 
     def _cluster_changed(self, name: str, before: DesiredPodGroup | None) -> None:
+        self._to_resize.discard(name)
         if before:
             self._clusters_by_group[before.key].remove(name)
             if not self._clusters_by_group[before.key]:
@@ -159,12 +184,12 @@ class _Controller:
                 self._work_queue.add(desired.key)
 
     async def _reconcile(self, key: Key) -> bool:
-        desired = (
-            self._clusters.items[min(self._clusters_by_group[key])]
-            if key in self._clusters_by_group
-            else None
-        )
+        desired = None
         try:
+            for name in self._to_resize & self._clusters_by_group.get(key, set()):
+                await self._read_again(name)
+            if key in self._clusters_by_group:
+                desired = self._clusters.items[min(self._clusters_by_group[key])]
             if self._reconciler.namespaces.opted_in(key.namespace):
                 await self._converge(key, desired)
         except client.ApiError as error:

@@ -72,5 +72,5 @@ def _findings(done: Pass) -> Iterator[Finding]:
             if model.is_binding(rule) and rule.role != "seed":
                 sent, wanted = paths.get(part.sent, rule.path), paths.get(merged.value, rule.path)
                 if not equality.same(sent, wanted, rule.path):
-                    reason = messages.not_patched(wanted, sent)
+                    reason = messages.not_patched(wanted, sent, rule.path)
                     yield replace(model.finding("denied", rule, reason, part.key), previous=sent)

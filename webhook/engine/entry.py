@@ -15,7 +15,7 @@ from webhook.engine.result.outcome import Outcome
 from webhook.engine.result.report import Pass
 from webhook.policy import kuberay, validation
 from webhook.policy.model import Policy, PolicySet
-from webhook.workloads import api_versions, claims, clusters
+from webhook.workloads import api_versions, claims, clusters, pod_fills
 from webhook.workloads.kinds import KINDS
 from webhook.workloads.kinds.adapter import Kind
 from webhook.workloads.namespaces import Namespace
@@ -205,9 +205,14 @@ class Engine:
         kind = target.kind
         if kind.cluster_spec:
             return parents.admit(target, self._run, previewing=previewing)
+        sent = target.object
+        target = pods.as_written(target) if kind.is_pod else target
         done = self._run(target)
         operations, values = patch.for_values(done.evaluation)
         edits, advice = pods.edits(target, values[0]) if kind.is_pod else (done.edits, [])
+        if target.object is not sent:
+            values = [pod_fills.refilled(values[0], target.object, sent)]
+            operations = patches.between(sent, values[0])
         operations += patch.for_record(values[0], kind.record_key, done.record, edits)
         return report.outcome(operations, [done], advice), [done]
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from webhook import records
-from webhook.documents import paths
+from webhook.documents import paths, redaction
 from webhook.documents.paths import Path
 from webhook.engine.model import OBJECT, Finding
 from webhook.workloads import pods
@@ -72,12 +72,12 @@ def advice(text: str, **fields: object) -> Finding:
     return Finding("advice", text.format(**fields) if fields else text)
 
 
-def not_patched(wanted: Any, sent: Any) -> str:
+def not_patched(wanted: Any, sent: Any, path: Path) -> str:
     """Say what an update that `enforce` does not patch would have to hold."""
     if wanted is None:
         return "this update is not patched, so leave it out"
-    found = f", not {_brief(sent)}" if _brief(sent) else ""
-    return f"this update is not patched, so it must be {_brief(wanted) or 'as the policy gives it'}{found}"
+    found = "" if sent is None else f", not {redaction.shown(sent, path)}"
+    return f"this update is not patched, so it must be {redaction.shown(wanted, path)}{found}"
 
 
 def denial(findings: Iterable[Finding]) -> str | None:
@@ -100,11 +100,16 @@ def sentences(findings: Iterable[Finding]) -> list[str]:
         title = _title(each)
         about = title or (_in_any_container(each.path), each.part == OBJECT)
         variants = by_field.setdefault((each.action, each.policy, about, each.reason, each.remembered), {})
-        variants.setdefault((() if title else each.path, _brief(each.value)), []).append(each)
+        variants.setdefault((() if title else each.path, redaction.shown(each.value, each.path)), []).append(
+            each
+        )
     said = []
     for variants in by_field.values():
         for alike in variants.values() if len(variants) <= _MOST_VARIANTS else [_folded(variants.values())]:
-            said.append(_sentence(alike[0], list(dict.fromkeys([each.part for each in alike]))))
+            first = alike[0]
+            if any(each.previous != first.previous for each in alike):
+                first = msgspec.structs.replace(first, previous=None)
+            said.append(_sentence(first, list(dict.fromkeys([each.part for each in alike]))))
     return said
 
 
@@ -157,7 +162,7 @@ def _title(finding: Finding) -> str:
 
 def _sentence(finding: Finding, parts: list[str]) -> str:
     field = _title(finding) or field_name(finding.path, parts, finding.cluster_spec)
-    value, previous = _brief(finding.value), _brief(finding.previous) if len(parts) == 1 else ""
+    value, previous = (redaction.shown(each, finding.path) for each in (finding.value, finding.previous))
     change = field + (f" to {value}" if value else "") + (f" (was {previous})" if previous else "")
     match finding.action:
         case "guarded":
@@ -165,24 +170,17 @@ def _sentence(finding: Finding, parts: list[str]) -> str:
         case "denied":
             text = f"cannot {'keep' if finding.remembered else 'enforce'} {field}: {finding.reason}"
         case "overridden" if finding.remembered:
-            held = field + (f" at {value}" if value else "") + (f" (sent {previous})" if previous else "")
+            held = field + (" out" if finding.removes else f" at {value}" if value else "")
+            held += f" (sent {previous})" if previous else ""
             refresh = f"annotate {records.REFRESH}=now and apply again"
             remedy = refresh if finding.refreshable else "create the object anew"
             text = f"an earlier enforce holds {held}; for today's policy, {remedy}"
         case "overridden":
-            text = f"enforce set {change}"
+            text = f"enforce {'removed' if finding.removes else 'set'} {change}"
         case "audit" if finding.reason:
             text = f"in Audit mode, {field}: {finding.reason}"
         case "audit":
-            text = f"in Audit mode, would set {change}"
+            text = f"in Audit mode, would {'remove' if finding.removes else 'set'} {change}"
         case _:
             text = f"{field}: {finding.reason}"
     return f"policy {finding.policy}: {text}"
-
-
-def _brief(value: Any) -> str:
-    """Show a scalar. Anything larger, such as an env entry, may hold a secret."""
-    if not isinstance(value, str | int | float):
-        return ""
-    text = msgspec.json.encode(value).decode()
-    return text if len(text) <= 80 else ""

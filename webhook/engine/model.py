@@ -155,6 +155,8 @@ class Finding(msgspec.Struct, frozen=True):
     cluster_spec: Path = ("spec",)
     """Where the spec that `path` refers to lies in the request's object."""
     refreshable: bool = True
+    removes: bool = False
+    """Whether it is about an `absent`."""
 
 
 def finding(
@@ -162,9 +164,12 @@ def finding(
 ) -> Finding:
     """Return a finding about a rule."""
     wanted = None if isinstance(rule.value, (*ADJUSTMENTS, Absent)) else substitution.source_of(rule.value)
-    remembered = isinstance(rule, Remembered)
+    remembered, removes = (
+        isinstance(rule, Remembered),
+        isinstance(rule.value, Absent) or rule.list_edit == "remove",
+    )
     about = (rule.policy, rule.path, part, rule.title, rule.source, rule.enforced, remembered, wanted)
-    return Finding(action, reason, *about, value, previous)
+    return Finding(action, reason, *about, value, previous, removes=removes)
 
 
 class Ban(msgspec.Struct, frozen=True):

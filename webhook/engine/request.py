@@ -67,3 +67,5 @@ class Request(msgspec.Struct, frozen=True):
     """Seconds since the epoch. If it is not given, every exception that can expire has."""
     refresh: bool = False
     """Asks what today's policy makes of a stored object of any kind. Only an audit sets this."""
+    priority_class_filled_in: bool = False
+    """Whether a new Pod's author left `priorityClassName` out, so that any value there was filled in."""

@@ -10,6 +10,8 @@ from webhook.workloads.sizes import PodSet
 
 POD_PRIORITY: Path = ("spec", "priorityClassName")
 OPERATOR_GANG = paths.label("ray.io/gang-scheduling-enabled")
+OPERATOR_SCHEDULER = paths.label("ray.io/scheduler-name")
+"""How an author names a scheduler to releases of KubeRay that choose one for each cluster."""
 
 # A cluster's name has at most 53 characters, so this fits a label. KubeRay never picks this name.
 GANG_PREFIX = "raypolicy-"

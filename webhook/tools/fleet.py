@@ -88,10 +88,15 @@ async def summaries(
     async for pod in connection.list(client.path("v1/pods", scope), selector=pods.CLUSTER_LABEL, limit=500):
         metadata = pod["metadata"]
         counts[metadata["namespace"], metadata["labels"][pods.CLUSTER_LABEL]][nodes.state(pod)] += 1
+    known = await snapshot(connection, scope)
     phases = await _phases(connection, scope, apis)
     async for cluster in connection.list(client.path(discovery.CLUSTERS, scope)):
         namespace, name = cluster["metadata"]["namespace"], cluster["metadata"]["name"]
-        record, placement, group = records.read(cluster), gangs.placement(cluster), gangs.pod_group(cluster)
+        record, placement, group = (
+            records.read(cluster),
+            gangs.placement(cluster, known.named(namespace)),
+            gangs.pod_group(cluster),
+        )
         state = phases.get(_group_key(group), "Missing") if group and phases is not None else None
         yield Summary(
             namespace=namespace,

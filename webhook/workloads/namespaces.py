@@ -23,7 +23,7 @@ APIS = {
 }
 """The kinds that a `Namespace` is made from."""
 
-_UNKNOWN = Classes()
+_NO_CLASSES = Classes()
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +32,7 @@ class Namespace:
     labels: Mapping[str, str] = field(default_factory=dict)
     annotations: Mapping[str, str] = field(default_factory=dict)
     limit_ranges: tuple[LimitRange, ...] = ()
-    classes: Classes = _UNKNOWN
+    classes: Classes = _NO_CLASSES
     """The whole cluster's. All namespaces share one instance."""
 
     @classmethod
@@ -57,12 +57,16 @@ class Namespace:
         return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
 
+UNKNOWN = Namespace("")
+"""Stands in where a pod's size does not matter, or nothing is known of its namespace."""
+
+
 @dataclass(frozen=True, slots=True)
 class Snapshot:
     """A cluster's namespaces at one moment, for work that has no watch on them."""
 
     listed: Mapping[str, Namespace] = field(default_factory=dict)
-    classes: Classes = _UNKNOWN
+    classes: Classes = _NO_CLASSES
 
     @classmethod
     def of(cls, manifests: Iterable[Json], *, complete: Iterable[str] = ()) -> Self:

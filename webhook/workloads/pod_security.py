@@ -11,6 +11,8 @@ from webhook.workloads import pods
 
 LEVEL_LABEL = "pod-security.kubernetes.io/enforce"
 VERSION_LABEL = "pod-security.kubernetes.io/enforce-version"
+PROFILE_ANNOTATIONS = ".security."
+"""What the keys of the AppArmor and seccomp annotations have in common."""
 
 # We are not told which release `latest` is. The standards were at their strictest in 1.34.
 _LATEST = 34

@@ -7,12 +7,11 @@ from typing import Any
 from webhook.documents import quantities
 from webhook.documents.paths import EMPTY, Json
 from webhook.workloads import clusters, pod_admission, pod_builder
-from webhook.workloads.namespaces import Namespace
+from webhook.workloads.namespaces import UNKNOWN, Namespace
 
 Amounts = dict[str, quantities.Amount]
 
 _LARGEST = 2**63 - 1
-_ANYWHERE = Namespace("")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +37,7 @@ def pod_sets(cluster: Json, namespace: Namespace) -> list[PodSet]:
     return result
 
 
-def gang(cluster: Json, namespace: Namespace = _ANYWHERE) -> list[PodSet]:
+def gang(cluster: Json, namespace: Namespace = UNKNOWN) -> list[PodSet]:
     """Return the pods that a running cluster cannot do without, leaving out groups that have none."""
     return [pod_set for pod_set in pod_sets(cluster, namespace) if pod_set.count > 0]
 

@@ -185,7 +185,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                     properties:
                       name:
-                        description: The scheduler. One of volcano, yunikorn, scheduler-plugins, kai-scheduler, koordinator, custom.
+                        description: The scheduler. One of volcano, yunikorn, scheduler-plugins, kai-scheduler, koordinator, kubernetes, custom.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       schedulerName:
@@ -367,7 +367,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                     properties:
                       name:
-                        description: The scheduler. One of volcano, yunikorn, scheduler-plugins, kai-scheduler, koordinator, custom.
+                        description: The scheduler. One of volcano, yunikorn, scheduler-plugins, kai-scheduler, koordinator, kubernetes, custom.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       schedulerName:
@@ -907,7 +907,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                     properties:
                       name:
-                        description: The scheduler. One of volcano, yunikorn, scheduler-plugins, kai-scheduler, koordinator, custom.
+                        description: The scheduler. One of volcano, yunikorn, scheduler-plugins, kai-scheduler, koordinator, kubernetes, custom.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       schedulerName:
@@ -1089,7 +1089,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                     properties:
                       name:
-                        description: The scheduler. One of volcano, yunikorn, scheduler-plugins, kai-scheduler, koordinator, custom.
+                        description: The scheduler. One of volcano, yunikorn, scheduler-plugins, kai-scheduler, koordinator, kubernetes, custom.
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       schedulerName:

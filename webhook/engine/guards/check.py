@@ -12,6 +12,7 @@ from webhook import records
 from webhook.documents import paths
 from webhook.documents.paths import EMPTY, Json, Path
 from webhook.engine import messages, model, parts
+from webhook.engine.guards import namespace
 from webhook.engine.guards.gates import Gates
 from webhook.engine.guards.index import (
     AUTHORED_SLOT,
@@ -86,6 +87,10 @@ def check(target: Target, object_parts: list[Part], merged: list[Merged]) -> Ver
         if bans := inspection.bans(ours):
             return Verdict(bans=bans)
         denials = inspection.denials(ours)
+    if not denials:
+        bans, denials = namespace.check(target, object_parts, merged)
+        if bans:
+            return Verdict(bans=bans)
     if target.old is not None and (needed := inspection.needed()):
         return replace(needed, findings=[*denials, *needed.findings])
     return Verdict(inspection.facts.ray_version, (), denials)

@@ -40,7 +40,7 @@ def names_in(settings: Iterable[Setting]) -> frozenset[str]:
     return frozenset(step[0][1] for step in steps if isinstance(step, tuple))
 
 
-def layout_of(value: Json, part_type: PartType, named: frozenset[str]) -> Layout:
+def layout_of(value: Json, part_type: PartType, named: frozenset[str], sent: Json | None = None) -> Layout:
     """The first container's name counts only if it is among the `named`, so that more groups share a plan."""
     pod = (paths.get(value, part_type.pod) if part_type.pod else None) or EMPTY
     containers, first = (tuple([each.get("name") or "" for each in pod.get(kind) or ()]) for kind in _LISTS)
@@ -48,7 +48,8 @@ def layout_of(value: Json, part_type: PartType, named: frozenset[str]) -> Layout
     left_out = []
     for each in part_type.builtins:
         if builtins.is_left_out(value, each):
-            left_out.append((each, paths.get(value, each.path) is None))
+            # Taking our earlier values out also takes out an author's empty map, which held them.
+            left_out.append((each, paths.get(sent or value, each.path) is None))
             containers = each.containers or containers
     if containers and containers[0] not in named:
         containers = ("", *containers[1:])

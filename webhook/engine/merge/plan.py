@@ -96,7 +96,7 @@ class Merger:
         part_type = part.type
         layout = None
         if part_type in stack.needs_layout:
-            layout = containers.layout_of(part.authored, part_type, stack.container_names)
+            layout = containers.layout_of(part.authored, part_type, stack.container_names, part.sent)
         entries: tuple[GroupEntry, ...] = ()
         if part.group is not None:
             entries = stack.entries_for(part, autoscaling)

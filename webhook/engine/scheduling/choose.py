@@ -13,8 +13,8 @@ from webhook.engine.merge.stack import Choice, Stack
 from webhook.engine.model import Finding, Part, Target
 from webhook.engine.scheduling import options
 from webhook.engine.scheduling.options import AuthorsKeys, Options
-from webhook.schedulers import registry
-from webhook.schedulers.contract import Keys, Scheduler
+from webhook.schedulers import native, registry
+from webhook.schedulers.contract import OPERATOR_SCHEDULER, Keys, Scheduler
 from webhook.workloads import pods
 
 _NO_KEYS = AuthorsKeys()
@@ -49,6 +49,10 @@ def for_new(target: Target, stack: Stack, parts: list[Part], refusal: str | None
     templates: list[Any] = written if is_pod else [each.get("template") or EMPTY for each in written[1:]]
     chosen: set[Any] = {(template.get("spec") or EMPTY).get("schedulerName") for template in templates}
     chosen -= {None, pods.DEFAULT_SCHEDULER} if is_pod else {None}
+    if not chosen and any((template.get("spec") or EMPTY).get("schedulingGroup") for template in templates):
+        chosen = {pods.DEFAULT_SCHEDULER}
+    if not (is_pod or chosen) and (label := paths.get(written[0], OPERATOR_SCHEDULER)):
+        chosen = {_named_by_label(label, wanted)}
     operator = None if is_pod else target.environment.operator_scheduler
     findings: list[Finding] = []
     if wanted is not None:
@@ -71,6 +75,14 @@ def for_new(target: Target, stack: Stack, parts: list[Part], refusal: str | None
             choice, problems = _spelt_out(target, enforced, parts[0], templates, operator)
             return Scheduling(choice, [*findings, *problems], refused=wanted is not None)
     return Scheduling(None, findings, refused=wanted is not None)
+
+
+def _named_by_label(label: str, wanted: Options | None) -> str | None:
+    """Return the name that pods use for the scheduler in a cluster's `ray.io/scheduler-name` label."""
+    if wanted and wanted.scheduler.name == label:
+        return wanted.scheduler_name
+    known = registry.SCHEDULERS.get(label)
+    return (known and known.scheduler_name) or (pods.DEFAULT_SCHEDULER if label == "default" else label)
 
 
 def refusal(target: Target, stack: Stack, parts: list[Part], groups: Sequence[Json]) -> str | None:
@@ -140,6 +152,8 @@ def _authors_keys(scheduler: Scheduler, cluster: Json | None, templates: list[Js
 
 
 def _mentions(holder: Json, scheduler: Scheduler) -> bool:
+    if scheduler is native.SCHEDULER:
+        return paths.get(holder, native.GROUP) is not None
     if not (metadata := holder.get("metadata")):
         return False
     return not (
