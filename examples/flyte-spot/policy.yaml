@@ -13,7 +13,8 @@ spec:
     groups:
       - select: {role: worker}
         exclude:
-          # Losing one host of a TPU slice loses the whole slice.
+          # Losing one host of a slice loses the whole slice.
+          - multiHost: true
           - resources: [google.com/tpu]
           # The author has already chosen the nodes.
           - nodeLabels:

@@ -37,3 +37,14 @@
             containers: [{name: ray, image: "rayproject/ray:2.52.0", resources: {limits: {nvidia.com/gpu: 1}}}]
   expect:
     denied: The head of train must not hold a GPU
+
+- name: MIG slices count as their share of a GPU
+  namespace: {name: small, annotations: {example.com/max-gpus: "0"}}
+  input: ../accelerators.yaml
+  expect:
+    denied: With its MIG slices
+
+- name: a claimed device does not get past the cap
+  input: ../accelerators.yaml
+  expect:
+    denied: claimed through DRA

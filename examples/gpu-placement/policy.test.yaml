@@ -33,3 +33,13 @@
     absent:
       - spec.workerGroupSpecs[gpu].template.spec.nodeSelector.node-pool
       - spec.workerGroupSpecs[tpu].template.spec.nodeSelector
+
+- name: no accelerator goes to the CPU pool
+  input: ../accelerators.yaml
+  expect:
+    fields:
+      spec.workerGroupSpecs[mig].template.spec.nodeSelector: {node-pool: gpu}
+    absent:
+      - spec.workerGroupSpecs[dra].template.spec.nodeSelector
+      - spec.workerGroupSpecs[neuron].template.spec.nodeSelector
+      - spec.workerGroupSpecs[tpu].template.spec.nodeSelector

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../../docs/policy.schema.json
 #
-# GPU groups run on GPU nodes, and all other groups stay off them.
+# GPU groups run on GPU nodes, and groups without any accelerator stay off them.
 # Assumes that node pools have the label node-pool, and GPU nodes the taint nvidia.com/gpu.
 apiVersion: raypolicy.io/v1
 kind: RayPolicy
@@ -9,11 +9,11 @@ metadata:
 spec:
   defaults:
     groups:
-      - select: {resources: [nvidia.com/gpu]}
+      - select: &gpus {resources: ["nvidia.com/*"]}  # Whole GPUs, and MIG slices.
         template:
           spec:
             tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
-      - select: {resources: [nvidia.com/gpu]}
+      - select: *gpus
         exclude:
           - &placed  # A second selector could contradict the one that the author chose.
             nodeLabels:
@@ -26,7 +26,9 @@ spec:
           spec:
             nodeSelector: {node-pool: gpu}
       - exclude:
-          - resources: [nvidia.com/gpu, amd.com/gpu, google.com/tpu, aws.amazon.com/neuron]
+          # Any device, from any vendor, whether asked for by name or claimed through DRA.
+          - resources: ["*/*", GPU, TPU, neuron_cores]
+          - resourceClaims: true
           - *placed
         template:
           spec:

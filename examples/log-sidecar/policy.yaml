@@ -20,6 +20,13 @@ spec:
                 args: [-i, tail, -p, "path=/tmp/ray/session_latest/logs/*", -o, stdout]
                 volumeMounts:
                   - {name: "${volumeAt:/tmp/ray}", mountPath: /tmp/ray, readOnly: true}
+                # A ResourceQuota can demand each of these, and the restricted Pod Security level the rest.
                 resources:
                   requests: {cpu: 50m, memory: 64Mi}
-                  limits: {memory: 128Mi}
+                  limits: {cpu: 200m, memory: 128Mi}
+                securityContext:
+                  runAsNonRoot: true
+                  runAsUser: 1000  # The user in Ray's images, who owns the logs.
+                  allowPrivilegeEscalation: false
+                  capabilities: {drop: [ALL]}
+                  seccompProfile: {type: RuntimeDefault}

@@ -34,3 +34,12 @@
   input: ../cluster.yaml
   expect:
     unchanged: true
+
+- name: a slice never runs on spot nodes
+  namespace: {name: ml, labels: {capacity: spot}}
+  input: ../accelerators.yaml
+  expect:
+    fields:
+      spec.workerGroupSpecs[mig].labels[ray.io/market-type]: spot
+    absent:
+      - spec.workerGroupSpecs[tpu].template.spec.nodeSelector

@@ -14,10 +14,14 @@ spec:
   defaults:
     groups:
       - select: {role: head}
-        exclude: &placed [{nodeLabels: [karpenter.sh/capacity-type]}]
+        exclude: [&placed {nodeLabels: [karpenter.sh/capacity-type]}]
         labels: {ray.io/market-type: on-demand}
       - select: {role: worker}
-        exclude: *placed
+        exclude:
+          - *placed
+          # Losing one host of a slice loses the whole slice.
+          - multiHost: true
+          - resources: [google.com/tpu]
         labels: {ray.io/market-type: spot}
     # The node selector follows from the label, whether the author or this policy set it.
     labelSelectors:
@@ -45,6 +49,7 @@ spec:
           spec:
             nodeSelector: {karpenter.sh/capacity-type: on-demand}
       - select: {role: worker}
+        exclude: [{multiHost: true}, {resources: [google.com/tpu]}]
         template:
           spec:
             nodeSelector: {karpenter.sh/capacity-type: spot}

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import jsonschema
@@ -20,7 +21,12 @@ from webhook.workloads.namespaces import Namespace, Snapshot
 ROOT = Path(__file__).parents[2]
 SCHEMA = ROOT / "docs/policy.schema.json"
 FOLDERS = {path.name: path for path in [ROOT / "policies", *sorted(ROOT.glob("examples/*/"))]}
-TEAM = Namespace("examples", {"queue": "vision", "capacity": "spot", "cost-center": "4711"})
+TEAM = Namespace(
+    "examples",
+    {"queue": "vision", "capacity": "spot", "cost-center": "4711"},
+    {"example.com/redis": "r:6379"},
+)
+RESTRICTED = replace(TEAM, labels={**TEAM.labels, "pod-security.kubernetes.io/enforce": "restricted"})
 FLYTE = {"project": "search", "domain": "production", "interruptible": "true"}
 
 
@@ -127,6 +133,8 @@ def holds_for(name, preview):
                 yield selector(new) == selector(old)
             case "gpu-placement" if asks_for(old, "nvidia.com/gpu") and not selector(old):
                 yield selector(new) == {"node-pool": "gpu"}
+            case "spot-workers" if asks_for(old, "google.com/tpu") or old.get("numOfHosts", 1) > 1:
+                yield selector(new) == selector(old)
             case "spot-workers":
                 market = (old.get("labels") or {}).get(
                     "ray.io/market-type", "spot" if worker else "on-demand"
@@ -162,6 +170,16 @@ def holds_for(name, preview):
                 yield int(threads) == max(
                     1, int(quantities.parse(containers[0]["resources"]["limits"]["cpu"]))
                 )
+            case "token-auth":
+                yield spec["authOptions"]["mode"] == "token"
+            case "redis-fault-tolerance" if after["kind"] == "RayService":
+                yield "gcsFaultToleranceOptions" in spec or "ray.io/ft-enabled" in json.dumps(before)
+            case "proxy-and-ca":
+                yield "HTTPS_PROXY" in {each["name"] for each in containers[0]["env"]}
+            case "tpu-slices" if asks_for(old, "google.com/tpu"):
+                yield "google.com/tpu" in {each.get("key") for each in pod(new)["tolerations"]}
+            case "pod-security" if "securityContext" not in json.dumps(old):
+                yield all(not each["securityContext"]["allowPrivilegeEscalation"] for each in containers)
             case "created-by":
                 yield metadata["annotations"]["example.com/created-by"] == "unknown"
             case "cost-labels":
@@ -187,6 +205,12 @@ def deserves_denial(name, manifest):
         case "gpu-cap":
             on_gpus = [group for group in all_groups if asks_for(group, "nvidia.com/gpu")]
             return any(group is all_groups[0] or group.get("maxReplicas", 99) > 2 for group in on_gpus)
+        case "token-auth":
+            return (
+                not re.search(r'"rayVersion": "2\.(5[2-9]|[6-9]\d)', text)
+                or "RAY_AUTH_MODE" in text
+                or not re.search(r"rayproject/[\w-]+:2\.(5[2-9]|[6-9]\d)", images_of(manifest)[0])
+            )
         case "team-limits":
             return (
                 sum(group.get("maxReplicas", 20) * group.get("numOfHosts", 1) for group in all_groups[1:]) > 2
@@ -194,9 +218,13 @@ def deserves_denial(name, manifest):
     return False
 
 
+def namespace_for(name):
+    return RESTRICTED if name == "pod-security" else TEAM
+
+
 def previews(name, public):
     engine = Engine(loader.load([FOLDERS[name]]), Environment())
-    previewer = offline.Previewer(engine.preview, Snapshot({TEAM.name: TEAM}))
+    previewer = offline.Previewer(engine.preview, Snapshot({TEAM.name: namespace_for(name)}))
     return [previewer.preview(document) for document in public]
 
 
@@ -224,7 +252,8 @@ def test_audit_finds_a_public_cluster_lagging_before_policy_and_current_after(na
     ):
         if not preview.denial:
             before, after = (
-                auditor.examine(engine, each, TEAM, 0) for each in (preview.document.value, preview.result)
+                auditor.examine(engine, each, namespace_for(name), 0)
+                for each in (preview.document.value, preview.result)
             )
             assert (after.state, after.changes) == ("current", ()), preview.document.file
             # A running cluster cannot be moved into one of Kueue's queues.

@@ -17,6 +17,7 @@ _COMMANDS = {
     "refresh": "Bring running clusters up to today's policy.",
     "export": "Print a live object with policy's values written in.",
     "status": "Check that admission works, and show Ray clusters.",
+    "bundle": "Print a folder of policies, ready to install.",
     "schema": "Print the JSON Schema of a policy, for editors.",
     "completion": "Print the script that completes commands in a shell.",
 }

@@ -69,6 +69,7 @@ def of_group(name: str, group: Json, extent: Extent) -> Json:
         "hosts": extent.hosts,
         "containers": paths.get(group, (*clusters.POD, "containers")) or [],
         "rayStartParams": group.get("rayStartParams") or {},
+        "nodeSelector": paths.get(group, (*clusters.POD, "nodeSelector")) or {},
         "resources": {resource: float(amount) for resource, amount in extent.size.items() if amount},
     }
 

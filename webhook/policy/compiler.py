@@ -353,6 +353,8 @@ def _select(block: Json) -> Select:
         names=Globs.of(block.get("names")),
         resources=Globs.of(block.get("resources")),
         node_labels=tuple(block.get("nodeLabels") or ()),
+        claims=block.get("resourceClaims"),
+        multi_host=block.get("multiHost"),
     )
 
 

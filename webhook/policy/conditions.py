@@ -3,7 +3,16 @@
 from webhook.policy import cel, validation
 
 _COMMON_VARIABLES = ("object", "namespaceObject", "request")
-_GROUP_FIELDS = ("name", "minReplicas", "maxReplicas", "hosts", "containers", "rayStartParams", "resources")
+_GROUP_FIELDS = (
+    "name",
+    "minReplicas",
+    "maxReplicas",
+    "hosts",
+    "containers",
+    "rayStartParams",
+    "nodeSelector",
+    "resources",
+)
 _FIELDS = {
     ("ray",): ("version", "autoscaling", "head", "workers", "groups", "min", "max"),
     **dict.fromkeys((("group",), ("ray", "head"), ("ray", "workers"), ("ray", "groups")), _GROUP_FIELDS),

@@ -85,6 +85,8 @@ _SELECT = criteria.block(
         "The group asks for more than zero of any of these, as globs.", criteria.some(STRING)
     ),
     nodeLabels=described("Its node selector or required affinity names any of these.", criteria.some(STRING)),
+    resourceClaims=described("Whether its pod claims devices through DRA.", BOOLEAN),
+    multiHost=described("Whether numOfHosts is above 1, as for a TPU slice.", BOOLEAN),
     autoscaling=described("Whether autoscaling ends up on.", BOOLEAN),
 )
 _SCHEDULER = replace(

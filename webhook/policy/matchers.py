@@ -13,6 +13,8 @@ from webhook.policy import cel, conditions
 from webhook.workloads import clusters, pods, versions
 from webhook.workloads.namespaces import Namespace
 
+_CLAIMS = (*clusters.POD, "resourceClaims")
+
 
 class Subject(Protocol):
     """An object as its author wrote it. Each view is worked out only when a policy asks for it."""
@@ -96,10 +98,13 @@ class Select:
     names: Globs | None = None
     resources: Globs | None = None
     node_labels: tuple[str, ...] = ()
+    claims: bool | None = None
+    multi_host: bool | None = None
 
     @property
     def reads_group(self) -> bool:
-        return bool(self.names or self.resources or self.node_labels)
+        asks_flag = self.claims is not None or self.multi_host is not None
+        return bool(self.names or self.resources or self.node_labels or asks_flag)
 
     def admits(self, role: str, *, autoscaling: bool) -> bool:
         """Whether the keys hold that are the same for every group of a role."""
@@ -110,6 +115,10 @@ class Select:
         if self.names and name not in self.names:
             return False
         if self.resources and not _asks_for(group, self.resources):
+            return False
+        if self.claims is not None and self.claims != bool(paths.get(group, _CLAIMS)):
+            return False
+        if self.multi_host is not None and self.multi_host != (clusters.setting(group, "numOfHosts") > 1):
             return False
         return not self.node_labels or not pods.placed_by(paths.get(group, clusters.POD) or {}).isdisjoint(
             self.node_labels

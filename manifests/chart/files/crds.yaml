@@ -288,6 +288,14 @@ spec:
                               description: Its node selector or required affinity names any of these. A list.
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
+                            resourceClaims:
+                              description: Whether its pod claims devices through DRA. True or false.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            multiHost:
+                              description: Whether numOfHosts is above 1, as for a TPU slice. True or false.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                             autoscaling:
                               description: Whether autoscaling ends up on. True or false.
                               nullable: true
@@ -314,6 +322,14 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               nodeLabels:
                                 description: Its node selector or required affinity names any of these. A list.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              resourceClaims:
+                                description: Whether its pod claims devices through DRA. True or false.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              multiHost:
+                                description: Whether numOfHosts is above 1, as for a TPU slice. True or false.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               autoscaling:
@@ -482,6 +498,14 @@ spec:
                               description: Its node selector or required affinity names any of these. A list.
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
+                            resourceClaims:
+                              description: Whether its pod claims devices through DRA. True or false.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            multiHost:
+                              description: Whether numOfHosts is above 1, as for a TPU slice. True or false.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                             autoscaling:
                               description: Whether autoscaling ends up on. True or false.
                               nullable: true
@@ -508,6 +532,14 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               nodeLabels:
                                 description: Its node selector or required affinity names any of these. A list.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              resourceClaims:
+                                description: Whether its pod claims devices through DRA. True or false.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              multiHost:
+                                description: Whether numOfHosts is above 1, as for a TPU slice. True or false.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               autoscaling:
@@ -1010,6 +1042,14 @@ spec:
                               description: Its node selector or required affinity names any of these. A list.
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
+                            resourceClaims:
+                              description: Whether its pod claims devices through DRA. True or false.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            multiHost:
+                              description: Whether numOfHosts is above 1, as for a TPU slice. True or false.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                             autoscaling:
                               description: Whether autoscaling ends up on. True or false.
                               nullable: true
@@ -1036,6 +1076,14 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               nodeLabels:
                                 description: Its node selector or required affinity names any of these. A list.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              resourceClaims:
+                                description: Whether its pod claims devices through DRA. True or false.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              multiHost:
+                                description: Whether numOfHosts is above 1, as for a TPU slice. True or false.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               autoscaling:
@@ -1204,6 +1252,14 @@ spec:
                               description: Its node selector or required affinity names any of these. A list.
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
+                            resourceClaims:
+                              description: Whether its pod claims devices through DRA. True or false.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            multiHost:
+                              description: Whether numOfHosts is above 1, as for a TPU slice. True or false.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                             autoscaling:
                               description: Whether autoscaling ends up on. True or false.
                               nullable: true
@@ -1230,6 +1286,14 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               nodeLabels:
                                 description: Its node selector or required affinity names any of these. A list.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              resourceClaims:
+                                description: Whether its pod claims devices through DRA. True or false.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              multiHost:
+                                description: Whether numOfHosts is above 1, as for a TPU slice. True or false.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               autoscaling:

@@ -1,0 +1,47 @@
+"""`raypolicy bundle`: a folder of policy files in a form that one command installs."""
+
+import json
+import re
+from pathlib import Path
+
+import click
+
+from webhook.cli import options
+from webhook.documents import writer
+from webhook.policy import loader
+
+
+@click.command()
+@click.argument(
+    "places", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+)
+@options.output("resources", "helm")
+def bundle(places: tuple[Path, ...], output: str) -> None:
+    """Print the policies in files and folders, ready to install.
+
+    Test cases and other files are left out. The API server, or Helm's upgrade, refuses a policy that does
+    not load.
+
+    \b
+    Examples:
+      raypolicy bundle policies | kubectl apply -f -
+      raypolicy bundle -o helm policies | helm upgrade raypolicy CHART --reuse-values -f -
+    """
+    files = {file: place for place in places for file in loader.files(place)}
+    for problem in loader.misnamed(places):
+        click.echo(f"Warning: {problem}", err=True)
+    contents = {file: file.read_bytes() for file in files}
+    documents = [each.value for file, data in contents.items() for each in loader.documents(data, str(file))]
+    if not documents:
+        raise click.ClickException("there is no policy in " + ", ".join(map(str, places)))
+    if output == "resources":
+        click.echo("---\n".join(map(writer.to_yaml, documents)), nl=False)
+        return
+    texts: dict[str, str] = {}
+    for file, data in contents.items():
+        # A ConfigMap has no folders, and allows few characters in a key.
+        key = re.sub(r"[^\w.-]", "_", str(file.relative_to(files[file].parent)), flags=re.ASCII).lstrip("._")
+        if key in texts:
+            raise click.ClickException(f"two files would both be named {key} in the ConfigMap; rename {file}")
+        texts[key] = data.decode(json.detect_encoding(data))
+    click.echo(writer.to_yaml({"policies": {"files": texts}}), nl=False)
