@@ -140,6 +140,7 @@ LIMITS = {
         55,
         lambda count: [crowded("g", count), crowded("a", 100, "a"), crowded("b", 100, "b")],
     ),
+    "32 different lists": (31, lambda count: [crowded(f"g{at}", 2, f"s{at}-") for at in range(count)]),
     "200 groups": (200, lambda count: [group(f"g{at}", {"maxReplicas": at + 9}) for at in range(count)]),
 }
 
@@ -150,6 +151,11 @@ def test_a_cluster_past_a_limit_is_denied(limit):
     using = engine({"defaults": EVERY_CONTAINER, "enforce": {"groups": [{"maxReplicas": {"atMost": 8}}]}})
     assert answer(using, review(cluster(*groups(most))))["allowed"]
     assert f"more than {limit}" in answer(using, review(cluster(*groups(most + 1))))["status"]["message"]
+
+
+def test_each_group_may_have_a_name_of_its_own_for_its_ray_container():
+    groups = [group(f"g{at}", ray={"name": f"ray-{at}"}) for at in range(300)]
+    assert answer(engine({"defaults": EVERY_CONTAINER}), review(cluster(*groups)))["allowed"]
 
 
 def test_many_values_for_each_of_many_groups_are_past_a_limit():

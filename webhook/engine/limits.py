@@ -17,8 +17,10 @@ from webhook.engine.model import Part
 MOST_GROUPS = 500
 MOST_CONTAINERS = 1000
 MOST_CONTAINERS_IN_A_POD = 128
+MOST_LAYOUTS = 32
+"""A plan is compiled for each different list of sidecars' names."""
 MOST_NAMED_CONTAINERS = 256
-"""A plan is compiled for each different list of containers' names. This counts the names in those lists."""
+"""The containers in those lists, added up."""
 MOST_RULES = 6000
 """The rules for each part, added up. This is what a merge costs."""
 MOST_VARIETIES = 200
@@ -42,6 +44,8 @@ def check(parts: list[Part], stack: Stack) -> None:
         layouts = {
             containers.layout_of(part.authored, part.type, stack.container_names) for part in parts[1:]
         }
+        if len(layouts) > MOST_LAYOUTS:
+            raise TooLarge(messages.TOO_MANY_LAYOUTS.format(most=MOST_LAYOUTS))
         if sum(len(each.containers) + len(each.init_containers) for each in layouts) > MOST_NAMED_CONTAINERS:
             raise TooLarge(messages.TOO_MANY_NAMES.format(most=MOST_NAMED_CONTAINERS))
 

@@ -99,7 +99,7 @@ def _memory(
         return _NOTHING
     unchanged = part.sent == stored
     values = found.fitting(stored)
-    moved = None if unchanged else remembered.following_containers(values, part, stored)
+    moved = None if unchanged else remembered.following_containers(values, part, stored, target.cache)
     held, put_back, carried = [], [], []
     for each in values:
         path, have = each.path, paths.get(stored, each.path)

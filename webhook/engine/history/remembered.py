@@ -106,7 +106,7 @@ def derived(remembered: Remembered, context: Context, part: Part) -> Any:
 
 
 def following_containers(
-    values: Sequence[Remembered], part: Part, stored: Json
+    values: Sequence[Remembered], part: Part, stored: Json, cache: Cache
 ) -> dict[Remembered, Remembered] | None:
     """Where an update puts another container first, map each value to one that stays with its container.
 
@@ -129,11 +129,12 @@ def following_containers(
     for each in values:
         container, rest = each.path[: len(first)], each.path[len(first) :]
         if (target := targets.get(container, container)) is not None:
-            path = (*target, *rest)
-            result[each] = replace(
-                each, path=path, entry=records.amended(each.entry, path=records.steps_of(path))
-            )
+            result[each] = each if target == container else cache.get(_moved, each, (*target, *rest))
     return result
+
+
+def _moved(value: Remembered, path: Path) -> Remembered:
+    return replace(value, path=path, entry=records.amended(value.entry, path=records.steps_of(path)))
 
 
 def _remembered(entry: records.Entry, text: str, shape: Shape) -> Remembered | None:
