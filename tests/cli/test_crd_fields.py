@@ -76,6 +76,14 @@ def test_a_mistake_is_still_an_error(run, policy, crd, spec, expected):
     assert expected in run("validate --crd crd.json p").stderr
 
 
+def test_a_computed_value_for_a_newer_field_keeps_its_type_on_an_update(run, policy, crd, write):
+    policy("new", "defaults: {groups: [{warmPool: {cel: group.maxReplicas / 2}}]}")
+    small, large = (builders.cluster(builders.group(change={"maxReplicas": most})) for most in (4, 8))
+    write("old.json", run("apply -p p --crd crd.json -o json -", small).stdout)
+    result = json.loads(run("apply -p p --crd crd.json --old old.json -o json -", large).stdout)
+    assert builders.worker(result)["warmPool"] == 4
+
+
 def test_a_file_without_the_crd_is_refused(run, policy, write):
     policy("new", NEW_FIELDS)
     write("crd.json", builders.cluster())

@@ -10,7 +10,7 @@ from webhook.documents.paths import Json
 # Past a total of 4096 characters the API server cuts each warning to 256, and then drops the rest.
 _LONGEST_WARNING = 256
 _ALL_WARNINGS = 3584
-_LONGEST_MESSAGE = 2048
+_LONGEST_MESSAGE = 8192
 
 # It also drops a warning that holds one of these.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")

@@ -22,6 +22,8 @@ _GROUPS = frozenset(("group", "taskGroup", "volumeAt"))
 _SINCE_0_2 = frozenset(("rayVersion", "user", references.CEL))
 """Release 0.1.0 takes a record for damaged if a template has one of these."""
 
+_BY_TYPE: dict[type, Shape] = {bool: Shape("boolean"), int: Shape("number"), float: Shape("number")}
+
 _NAMESPACE = "namespaceObject"
 # A word in a string counts too. That costs a little time, and saves compiling what a record holds.
 _VARIABLE = re.compile(rf"\b({'|'.join(references.CEL_VARIABLES)})\b")
@@ -67,11 +69,15 @@ class Template:
         shape: Shape,
         frozen: Mapping[str, str | None] = paths.EMPTY,
         budget: cel.Budget | None = None,
+        earlier: Any = None,
     ) -> None:
-        """A template from a record has no budget. Its expressions are compiled when a request needs them."""
+        """A template from a record has no budget. Its expressions are compiled when a request needs them.
+
+        `earlier` is what it gave before, which tells the type of a field that is newer than our shapes.
+        """
         self.raw = raw
         self.frozen = frozen
-        self._holes = tuple(_holes(raw, shape, ()))
+        self._holes = tuple(_holes(raw, shape, (), earlier))
         self.references = tuple(p for _, parts, _ in self._holes for p in parts if isinstance(p, Reference))
         self._ruled = _ruled([path for path, _, _ in self._holes], shape) if self.references else ()
         sources = {reference.source for reference in self.references}
@@ -209,9 +215,11 @@ def _ruled(holes: list[Path], shape: Shape) -> tuple[tuple[Path, Shape], ...]:
     return tuple((path, each) for path, each in found if each.rule or (each.value_rule and path not in holes))
 
 
-def _holes(raw: Any, shape: Shape, path: Path) -> Iterator[tuple[Path, Parts, Shape]]:
+def _holes(raw: Any, shape: Shape, path: Path, earlier: Any) -> Iterator[tuple[Path, Parts, Shape]]:
     if isinstance(raw, str) and "${" in raw:
-        yield path, references.parse(raw, references.PLAIN + references.INTERNAL), shape
+        known = _BY_TYPE.get(type(earlier), shape) if shape.type == "any" else shape
+        yield path, references.parse(raw, references.PLAIN + references.INTERNAL), known
     elif isinstance(raw, dict | list):
+        before = earlier if type(earlier) is type(raw) else None
         for step, inner in raw.items() if isinstance(raw, dict) else enumerate(raw):
-            yield from _holes(inner, shape.at((step,)), (*path, step))
+            yield from _holes(inner, shape.at((step,)), (*path, step), paths.get(before, (step,)))

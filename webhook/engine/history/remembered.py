@@ -145,7 +145,7 @@ def _remembered(entry: records.Entry, text: str, shape: Shape) -> Remembered | N
     value = Absent() if entry.absent and entry.was is not None else own.value
     if own.template is not None and not entry.absent:
         with contextlib.suppress(references.BadReference):
-            value = Template(own.template, shape.at(path), own.frozen)
+            value = Template(own.template, shape.at(path), own.frozen, earlier=own.value)
     list_edit: Any = entry.list_edit
     if value is None or list_edit not in get_args(ListEdit):
         return None
