@@ -113,9 +113,10 @@ def test_a_sidecar_that_was_moved_to_the_front_while_we_were_off_is_not_put_back
     assert pod_spec(worker(stored(using, cluster(), old)))["containers"][0]["name"] == "ray"
 
 
-def test_skip_leaves_an_enforced_scheduler_all_of_its_keys():
+@pytest.mark.parametrize("earlier", ["enforce", "defaults"])
+def test_skip_leaves_an_enforced_scheduler_all_of_its_keys(earlier):
     using = engine("enforce: {scheduler: {name: yunikorn}}")
-    old = stored(using, cluster())
+    old = stored(engine({earlier: {"scheduler": {"name": "yunikorn"}}}), cluster())
     assert stored(using, changed(cluster(), SKIP), old)["spec"] == old["spec"]
 
 
@@ -146,3 +147,16 @@ def test_an_old_record_in_a_manifest_does_not_cost_us_a_tied_value():
     old = stored(TIED, cluster(group(change="labels: {zone: a}"), head=group(None, "labels: {zone: a}")))
     sent = changed(old, {"metadata": manifest["metadata"]})
     assert stored(engine(), sent, old) == old
+
+
+def test_a_label_that_was_overridden_and_then_dropped_no_longer_matches():
+    team = "enforce: {metadata: {labels: {team: ours}}}"
+    old = stored(engine(team), cluster(metadata="labels: {team: own}"))
+    dropped = stored(engine(team), cluster(), old)
+    today = engine(
+        team, "{match: {selector: {matchLabels: {team: own}}}, defaults: {groups: [{maxReplicas: 3}]}}"
+    )
+    refreshed = stored(
+        today, changed(dropped, "metadata: {annotations: {raypolicy.io/refresh: now}}"), dropped
+    )
+    assert refreshed["spec"] == dropped["spec"]

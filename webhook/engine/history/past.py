@@ -51,6 +51,8 @@ class Past(msgspec.Struct, frozen=True):
     brought_scheduler: str | None = None
     given_up: frozenset[tuple[str, Path]] = frozenset()
     """The values that the request carries, and that have to become the author's in order to stay."""
+    scheduler_stays: bool = False
+    """Whether today's `enforce` keeps the scheduler that a skipped default gave."""
 
     @property
     def patched(self) -> bool:

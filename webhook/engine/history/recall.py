@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from webhook import records
 from webhook.documents import equality, paths
 from webhook.documents.paths import Json, Path
 from webhook.engine import messages, model, parts, sources
@@ -20,7 +21,7 @@ from webhook.policy.substitution import Template
 from webhook.workloads import clusters, parents
 from webhook.workloads.kinds.raycluster import WORKER
 
-_SCHEDULER_NAME: Path = (*clusters.POD, "schedulerName")
+SCHEDULER_NAME: Path = (*clusters.POD, "schedulerName")
 _NOTHING = Memory()
 _NamedAfterGroups = dict[Path, dict[bytes, Remembered]]
 
@@ -38,7 +39,7 @@ def recall(
     ]
     # Kueue refuses most changes to its labels, and half of a scheduler's keys would strand a gang.
     named = _scheduler_named(memories, skipped) if skipped and not past.refreshing else None
-    spared = ("kueue", "scheduler") if named else ("kueue",)
+    spared = ("kueue", "scheduler") if named or past.scheduler_stays else ("kueue",)
     findings = []
     if named and not named.enforced:
         findings.append(replace(model.finding("warned", named, messages.SCHEDULER_STAYS), title="scheduler"))
@@ -64,6 +65,8 @@ def recall(
         if claimed:
             ours = tuple({each.path: each for each in (*ours, *claimed)}.values())
         authored = parts.without(part.sent, ours, part.type, target.cache)
+        if memory and (dropped := _no_longer_overriding(memory, authored, part)):
+            memory = _forgetting(memory, dropped, target)
         if memory and stored is not None and part.key in admitted:
             authored, additions = kueue_additions.put_back(authored, stored, admitted[part.key])
             memory = replace(memory, kueue_additions=additions)
@@ -135,13 +138,35 @@ def _is_stored_as(target: Target, part: Part, path: Path, value: Any, stored: An
     )
 
 
+def _no_longer_overriding(memory: Memory, authored: Json, part: Part) -> list[Remembered]:
+    """Return the enforced values whose author has since dropped the value that they replaced."""
+    return [
+        each
+        for each in memory.put_back
+        if each.was is not None
+        and not (each.list_edit or isinstance(each.value, Absent))
+        and paths.get(authored, each.path) in (None, part.type.filled_in.get(each.path))
+    ]
+
+
+def _forgetting(memory: Memory, values: list[Remembered], target: Target) -> Memory:
+    """Forget what these values overrode, which `match` and substitutions would otherwise go on seeing."""
+    plain = {each: target.cache.get(_without_was, each) for each in values}
+    put_back, carried = (tuple(plain.get(e, e) for e in each) for each in (memory.put_back, memory.carried))
+    return replace(memory, put_back=put_back, carried=carried)
+
+
+def _without_was(value: Remembered) -> Remembered:
+    return replace(value, was=None, entry=records.amended(value.entry, was=None, mirrored=None))
+
+
 def _scheduler_named(memories: list[Memory | None], skipped: frozenset[str]) -> Remembered | None:
     """Return the scheduler's name from a skipped policy, if any template has it or gets it back."""
     staying = (
         e for m in memories if m for e in (*m.carried, *(each for each in m.put_back if each.enforced))
     )
     return next(
-        (e for e in staying if e.path == _SCHEDULER_NAME and e.role == "scheduler" and e.policy in skipped),
+        (e for e in staying if e.path == SCHEDULER_NAME and e.role == "scheduler" and e.policy in skipped),
         None,
     )
 

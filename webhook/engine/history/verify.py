@@ -12,8 +12,10 @@ from msgspec.structs import replace
 
 from webhook.documents import equality, paths
 from webhook.documents.paths import Path
+from webhook.engine import parts
 from webhook.engine.history import manifest
 from webhook.engine.history.past import Claims, Past
+from webhook.engine.history.recall import SCHEDULER_NAME
 from webhook.engine.merge.evaluation import Evaluation
 from webhook.engine.merge.plan import Merged
 from webhook.engine.model import OBJECT, Memory, Part, Remembered, Rule
@@ -27,6 +29,8 @@ _PATIENCE = 4
 
 def revised(past: Past, result: Evaluation, attempt: int) -> Past | None:
     """Return the history to evaluate the object with next, or None if this result stands."""
+    if result.stack.enforces_scheduler and not past.scheduler_stays and _skips_in_vain(past, result):
+        return replace(past, scheduler_stays=True)
     left_out = {(ban.part, path): value for ban in result.bans for path, value in ban.values.items()}
     pairs = list(zip(result.parts, result.merged, strict=True))
     if attempt <= _PATIENCE + 2:
@@ -46,6 +50,15 @@ def revised(past: Past, result: Evaluation, attempt: int) -> Past | None:
         return None
     # While a false claim hid its value, the values that were made from it only seemed to be lost.
     return replace(past, claims=upheld if attempt < _PATIENCE else {}, given_up=frozenset())
+
+
+def _skips_in_vain(past: Past, result: Evaluation) -> bool:
+    """Whether a skip took out a scheduler that `enforce` then named again, but without its other keys."""
+    head = parts.head_of(result.parts)
+    if past.refreshing or head is None or head.memory is None:
+        return False
+    name = paths.get(result.merged[1].value, SCHEDULER_NAME)
+    return any(each.path == SCHEDULER_NAME and each.given == name for each in head.memory.withdrawn)
 
 
 def _changes(
