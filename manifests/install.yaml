@@ -673,20 +673,39 @@ metadata:
     app.kubernetes.io/name: raypolicy
     app.kubernetes.io/version: "0.2.0"
 webhooks:
-  - name: policies.raypolicy.io
+  # A team's policy waits for us, or one that is past its limits could reach every replica during an outage.
+  - name: team-policies.raypolicy.io
+    failurePolicy: Fail
     rules:
       - apiGroups: [raypolicy.io]
         apiVersions: [v1]
-        resources: [raypolicies, namespacedraypolicies, raypolicyexceptions]
+        resources: [namespacedraypolicies]
         operations: [CREATE, UPDATE]
-        scope: "*"
+        scope: Namespaced
     admissionReviewVersions: [v1]
     sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: raypolicy, namespace: "raypolicy-system", path: /validate-policy, port: 443}
+    matchConditions:
+      - name: changes-more-than-metadata
+        expression: oldObject == null || object.metadata.generation != oldObject.metadata.generation
+  # The platform's fail open, so that they never block an install or a repair. What gets past is refused at load.
+  - name: policies.raypolicy.io
     failurePolicy: Ignore
+    rules:
+      - apiGroups: [raypolicy.io]
+        apiVersions: [v1]
+        resources: [raypolicies, raypolicyexceptions]
+        operations: [CREATE, UPDATE]
+        scope: Cluster
+    admissionReviewVersions: [v1]
+    sideEffects: None
     timeoutSeconds: 10
     clientConfig:
       service: {name: raypolicy, namespace: "raypolicy-system", path: /validate-policy, port: 443}
   - name: policy-files.raypolicy.io
+    failurePolicy: Ignore
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
@@ -695,7 +714,6 @@ webhooks:
         scope: Namespaced
     admissionReviewVersions: [v1]
     sideEffects: None
-    failurePolicy: Ignore
     timeoutSeconds: 10
     clientConfig:
       service: {name: raypolicy, namespace: "raypolicy-system", path: /validate-policy, port: 443}

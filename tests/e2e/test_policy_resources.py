@@ -117,9 +117,9 @@ def restart(install):
 
 
 def without_the_check(plane, manifest):
-    """Store a policy as it would be stored while the replicas are down."""
+    """Store a policy as it would be stored while raypolicy is switched off."""
     path = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/00-raypolicy"
-    index = [hook["name"] for hook in plane.api.get(path)["webhooks"]].index("policies.raypolicy.io")
+    index = [hook["name"] for hook in plane.api.get(path)["webhooks"]].index("team-policies.raypolicy.io")
 
     def select(selector):
         plane.api.patch(
@@ -131,7 +131,7 @@ def without_the_check(plane, manifest):
         lambda: not plane.kubectl("apply", "-f-", stdin=manifest, check=False).returncode, "apply"
     )
     select({})
-    probe = policy("typo: 1", name="probe")
+    probe = team_policy("typo: 1", namespace="default")
     dry_run = f"{api.collection_of(probe)}?dryRun=All"
     processes.wait_for(lambda: plane.api.request("POST", dry_run, probe).status == 403, "the check")
 
@@ -254,9 +254,14 @@ def test_replicas_that_start_beside_broken_policies_serve_the_last_good_ones(ins
 
 def test_with_no_last_good_version_a_broken_limit_halts_an_upgrade_and_else_denies(install, plane, team):
     """It runs last, since it leaves one replica that serves a broken file."""
+    mine = team.api.create(team.policy(labelling("a")))
     for replica in install.replicas:
         replica.stop()
     install.replicas.clear()
+    assert team.kubectl("apply", "-f-", stdin=team.policy(labelling("b")), check=False).returncode
+    plane.api.patch(mine, {"metadata": {"labels": {"only": "metadata"}}})
+    plane.api.delete(mine)
+    plane.api.delete(plane.api.create(policy(labelling("a"))))
     plane.api.delete(LAST_GOOD)
     labels = yaml.safe_dump(policy(labelling("file"), name="labels"))
     harness.mount(

@@ -4,7 +4,19 @@ import json
 
 import pytest
 
-from tests.builders import admit, cluster, engine, group, pod_spec, policy, ray, stored, team_policy, worker
+from tests.builders import (
+    admit,
+    cluster,
+    container,
+    engine,
+    group,
+    pod_spec,
+    policy,
+    ray,
+    stored,
+    team_policy,
+    worker,
+)
 from webhook.engine import Engine, Environment, Request
 from webhook.policy import definitions, loader
 from webhook.workloads.namespaces import Namespace
@@ -150,3 +162,15 @@ def test_a_team_cannot_leave_an_enforced_queue_by_naming_two_schedulers():
     template = worker(stored(using, cluster()))["template"]
     assert template["spec"]["schedulerName"] == "yunikorn"
     assert template["metadata"]["labels"]["yunikorn.apache.org/queue"] == "fixed"
+
+
+def test_a_teams_policy_that_would_hold_up_other_teams_is_refused_for_that_object():
+    variables = [{"name": f"V{index}"} for index in range(250)]
+    spec = {
+        "defaults": {"groups": [{"template": {"spec": {"containers": [{"name": "*", "env": variables}]}}}]}
+    }
+    using, crowded = engine(team_policy(spec)), [container(f"c{index}") for index in range(20)]
+    assert admit(using, cluster()).denial is None
+    assert (
+        "own policies set too many values" in admit(using, cluster(group(pod={"containers": crowded}))).denial
+    )

@@ -49,6 +49,7 @@ def test_a_broken_resource_can_still_lose_its_finalizer():
             {"description": "x", "defaults": {"metadata": {"annotations": {"a": "x" * 2**14}}}},
             "may have 16384",
         ),
+        ({"defaults": {"metadata": {"labels": {f"k{n}": "v" for n in range(301)}}}}, "has 301 values"),
         ({"match": {"conditions": ["true"] * 21}}, "has 21 CEL expressions"),
     ],
 )

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.builders import policy, team_policy
-from webhook.policy import definitions, last_good, loader, resources, team_limits
+from webhook.policy import compiler, definitions, last_good, loader, resources, team_limits
 from webhook.workloads.namespaces import Namespace
 
 CAP = """\
@@ -31,6 +31,7 @@ TYPOS = {
     "the kind": CAP.replace("RayPolicy", "Raypolicy"),
     "a missing brace": CAP.replace("4}", "4"),
     "a missing brace, with CRLF": CAP.replace("4}", "4").replace("\n", "\r\n"),
+    "a missing brace, with CR": CAP.replace("4}", "4").replace("\n", "\r"),
     "a tab": CAP.replace("      - max", "\t- max"),
     "a key twice": CAP + "  enforce: {}\n",
     "its size": CAP + "#" * 2**20,
@@ -139,6 +140,18 @@ def test_a_broken_resource_falls_back_on_the_spec_in_its_status():
     assert refusals["cap"].message.startswith("Its last good version stays in force: spec.enforce.groups[0]")
     for unusable in ({}, {"lastGoodSpec": "{"}, {"lastGoodSpec": json.dumps(broken["spec"])}):
         assert combined(stored(broken, **unusable))[0].policies[0].load_error
+
+
+def test_a_policy_that_trips_a_fault_of_ours_takes_no_other_with_it(monkeypatch):
+    compile_policy = compiler.compile_policy
+
+    def faulty(document, *more):
+        return 1 / 0 if "enforce" in document.value["spec"] else compile_policy(document, *more)
+
+    monkeypatch.setattr(compiler, "compile_policy", faulty)
+    policy_set, refusals = combined(stored(yaml.safe_load(CAP)), stored(yaml.safe_load(LABEL)))
+    assert "ZeroDivisionError" in refusals["cap"].message
+    assert [bool(each.load_error) for each in policy_set.policies] == [True, False]
 
 
 def test_a_teams_broken_limit_denies_nothing_outside_its_namespace():

@@ -9,7 +9,8 @@ from webhook import records
 from webhook.documents import paths
 from webhook.documents.paths import Json
 from webhook.engine import messages
-from webhook.engine.merge import containers
+from webhook.engine.cache import Cache
+from webhook.engine.merge import containers, team_cost
 from webhook.engine.merge.evaluation import Evaluation
 from webhook.engine.merge.stack import Stack
 from webhook.engine.model import Part
@@ -25,13 +26,15 @@ MOST_RULES = 6000
 """The rules for each part, added up. This is what a merge costs."""
 MOST_VARIETIES = 200
 """An update compiles a plan for each different run of entries in the record."""
+MOST_TEAM_WORK = 20_000
+"""See `team_cost`. It is checked before any plan is compiled."""
 
 
 class TooLarge(Exception):
     """The object is past a limit."""
 
 
-def check(parts: list[Part], stack: Stack) -> None:
+def check(parts: list[Part], stack: Stack, cache: Cache) -> None:
     check_pods([paths.get(part.authored, part.type.pod) for part in parts if part.type.pod], len(parts) - 2)
     if stack.mirrors_images:
         volumes = (
@@ -40,6 +43,8 @@ def check(parts: list[Part], stack: Stack) -> None:
         )
         if sum(map(len, volumes)) > MOST_CONTAINERS:
             raise TooLarge(messages.TOO_MANY_IMAGE_VOLUMES.format(most=MOST_CONTAINERS))
+    if stack.has_teams and team_cost.estimate(parts, stack, cache) > MOST_TEAM_WORK:
+        raise TooLarge(messages.TEAM_POLICIES_TOO_LARGE)
     if stack.needs_layout and len(parts) > 3:
         layouts = {
             containers.layout_of(part.authored, part.type, stack.container_names) for part in parts[1:]

@@ -42,6 +42,10 @@ TOO_MANY_NAMES = "groups whose containers' names differ have more than {most} co
 TOO_MANY_RULES = "policy has more than {most} values for this cluster; use fewer groups or containers"
 TOO_MANY_VARIETIES = "policy would set different values in more than {most} groups"
 TOO_MANY_IMAGE_VOLUMES = "the object has more than {most} image volumes"
+TEAM_POLICIES_TOO_LARGE = (
+    "this namespace's own policies set too many values for an object of this size; "
+    "narrow their match, or make them or the object smaller"
+)
 RECORD_TOO_LONG = f"the record of what policy sets would be over {records.LONGEST} bytes"
 NOT_AUDITED = "the policies in Audit mode were not evaluated, because {reason}"
 CANNOT_ENFORCE = "policy cannot be enforced, because {reason}"

@@ -96,7 +96,7 @@ def _apply_once(
         return Evaluation(
             target, context, stack, matched.audited, authored, untouched, matched.findings, (), version
         )
-    limits.check(authored, stack)
+    limits.check(authored, stack, target.cache)
     before = _before(target, context, matched, stack, authored) if stack.enforces else None
 
     # A scheduler can refuse the cluster as policy leaves it. One is then chosen a second time.

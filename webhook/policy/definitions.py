@@ -45,7 +45,11 @@ def define(
         return [Problem(document.file, document.line(()), "", message)]
     # The API server sorts a resource's keys, so their order must not matter in a file either.
     document = document.with_value(json.loads(to_text(as_written(document.value, namespace))))
-    compiled = _compile(document, crds)
+    try:
+        compiled = _compile(document, crds)
+    except Exception as error:
+        # Any team can hand every replica a document, so even a fault of ours has to stay with that one.
+        return [Problem(document.file, document.line(()), "", f"raypolicy failed to compile it: {error!r}")]
     if isinstance(compiled, list):
         return compiled
     value = document.value

@@ -74,7 +74,7 @@ def stand_in(value: object, problem: Problem) -> Definition | None:
 
 def salvage(data: bytes, problem: Problem, crds: Crds) -> Iterator[Definition | Broken]:
     """Read by itself each document of a file that cannot be read as a whole."""
-    text = data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
+    text = re.sub("\r\n?", "\n", data.decode(json.detect_encoding(data), "replace"))
     cut_short = len(data) > reader.MAX_POLICY_BYTES
     lines_before = 0
     for section in re.split(r"(?m)^---.*$", text):

@@ -28,11 +28,9 @@ namespaceSelector:
       values: {{ concat (list .Release.Namespace "kube-system") .Values.webhook.excludeNamespaces | uniq | toJson }}
 {{- end }}
 
-{{/* These fail open, so that they never block an install or a repair. What gets past is refused at load. */}}
 {{- define "raypolicy.policyHook" -}}
 admissionReviewVersions: [v1]
 sideEffects: None
-failurePolicy: Ignore
 timeoutSeconds: 10
 {{ include "raypolicy.clientConfig" (list . "/validate-policy") }}
 {{- end }}
@@ -99,15 +97,31 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 webhooks:
-  - name: policies.raypolicy.io
+  # A team's policy waits for us, or one that is past its limits could reach every replica during an outage.
+  - name: team-policies.raypolicy.io
+    failurePolicy: Fail
     rules:
       - apiGroups: [raypolicy.io]
         apiVersions: [v1]
-        resources: [raypolicies, namespacedraypolicies, raypolicyexceptions]
+        resources: [namespacedraypolicies]
         operations: [CREATE, UPDATE]
-        scope: "*"
+        scope: Namespaced
+    {{- include "raypolicy.policyHook" . | nindent 4 }}
+    matchConditions:
+      - name: changes-more-than-metadata
+        expression: oldObject == null || object.metadata.generation != oldObject.metadata.generation
+  # The platform's fail open, so that they never block an install or a repair. What gets past is refused at load.
+  - name: policies.raypolicy.io
+    failurePolicy: Ignore
+    rules:
+      - apiGroups: [raypolicy.io]
+        apiVersions: [v1]
+        resources: [raypolicies, raypolicyexceptions]
+        operations: [CREATE, UPDATE]
+        scope: Cluster
     {{- include "raypolicy.policyHook" . | nindent 4 }}
   - name: policy-files.raypolicy.io
+    failurePolicy: Ignore
     rules:
       - apiGroups: [""]
         apiVersions: [v1]

@@ -7,6 +7,7 @@ from webhook import records
 from webhook.documents import paths
 from webhook.documents.paths import Item, Json, Path, Step
 from webhook.engine import messages, model
+from webhook.engine.merge import teams
 from webhook.engine.merge.field import Walk
 from webhook.engine.model import ADJUSTMENTS, Remembered, Rule, Write
 from webhook.policy.model import Absent
@@ -21,6 +22,7 @@ def split(rules: Sequence[Rule]) -> tuple[Sequence[Rule], Sequence[Rule]]:
     if not removals:
         return (), rules
     others = [each for each in rules if not isinstance(each.value, Absent)]
+    removals = list(teams.permitted_removals(removals, others))
     given = _strongest(each for each in others if not isinstance(each.value, ADJUSTMENTS))
     removals = [
         r for r in removals if r.path not in given or model.strength(given[r.path]) <= model.strength(r)

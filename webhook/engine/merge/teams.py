@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from webhook.documents.paths import Path
+from webhook.documents.paths import Path, Step
 from webhook.engine import model
 from webhook.engine.model import Rule
 from webhook.policy.model import Rank, Setting, Tie, is_teams
@@ -19,7 +19,7 @@ def strongest_first(rules: Iterable[Rule]) -> list[Rule]:
     if any(map(_is_fixed_default, ranked)):
         ranked.sort(key=_is_teams_default)
     # The platform's queue is enforced on the scheduler that was chosen, so no team's field may name another.
-    if any(model.is_binding(each) and each.role == "scheduler" for each in ranked):
+    if any(map(_is_enforced_scheduling, ranked)):
         ranked.sort(key=lambda each: is_teams(each.policy) and each.role != "scheduler")
     return ranked
 
@@ -34,8 +34,30 @@ def against_limits(rules: Iterable[Rule], limits: Iterable[Rule]) -> frozenset[t
     return frozenset(
         (rule.rank, rule.path)
         for rule in rules
-        if is_teams(rule.policy) and any(path[: len(rule.path)] == rule.path[: len(path)] for path in held)
+        if is_teams(rule.policy) and any(all(map(_same_step, path, rule.path)) for path in held)
     )
+
+
+def permitted_removals(removals: Sequence[Rule], others: Iterable[Rule]) -> Sequence[Rule]:
+    """Drop a team's removal of a field that holds a platform's limit, or an enforced scheduler's key."""
+    if not any(is_teams(each.policy) for each in removals):
+        return removals
+    held = (each for each in others if is_platforms_limit(each) or _is_enforced_scheduling(each))
+    holders = {each.path[:end] for each in held for end in range(1, len(each.path) + 1)}
+    return [
+        each
+        for each in removals
+        if not (is_teams(each.policy) and isinstance(each.path[-1], str) and each.path in holders)
+    ]
+
+
+def _is_enforced_scheduling(rule: Rule) -> bool:
+    return model.is_binding(rule) and rule.role == "scheduler"
+
+
+def _same_step(limit: Step, step: Step) -> bool:
+    """A removal may name a list item by only some fields of its identity."""
+    return set(limit) <= set(step) if isinstance(limit, tuple) and isinstance(step, tuple) else limit == step
 
 
 def ties_in_order(ties: Iterable[Tie]) -> list[Tie]:
