@@ -91,6 +91,10 @@ async def test_inside_a_pod_the_service_account_is_used_and_read_again(
     async with await client.Client.in_cluster() as own:
         (tmp_path / "token").write_text(control_plane.token_of(connection.namespace, "own"))
         assert (await own.get(client.path("v1/configmaps", own.namespace)))["kind"] == "ConfigMapList"
+    # A command with no kubeconfig does the same, as kubectl does.
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))
+    async with await client.Client.from_kubeconfig() as own:
+        assert (await own.get(client.path("v1/configmaps", own.namespace)))["kind"] == "ConfigMapList"
 
 
 async def test_a_mirror_whose_version_is_gone_lists_again_and_learns_what_it_missed(admin, namespace):
