@@ -24,6 +24,7 @@ _Row = tuple[str, str]
 
 _CLUSTERS, _BUSY_NAMESPACES, _NAMESPACES, _TEAM_POLICIES = 1000, 30, 2000, 1000
 _PLATFORM = servers.POLICIES / "platform.yaml"
+_WRITES = "raypolicy_report_writes_total"
 _ROUNDS = 3
 _PATIENCE = 1800
 
@@ -124,15 +125,14 @@ def _reporting(plane: ControlPlane, policies: Path) -> Iterator[_Row]:
         quiet = statistics.median(load.run([target], reviews, 4).p99 for _ in range(5))
         plane.api.delete(connected.HELD_LEASE)
         _wait(lambda: connected.count(webhook, "raypolicy_reports_pending") > 0, "the first scan")
-        during, started = [], time.monotonic()
-        while not _has_reported(webhook, "cap-0"):
-            during.append(load.run([target], reviews, 4).p99)
-            if time.monotonic() > started + _PATIENCE:
-                raise SystemExit("the reports were not all written in time")
+        during = [load.run([target], reviews, 4).p99 for _ in range(15)]
+        if _has_reported(webhook, "cap-0"):
+            raise SystemExit("the reports were done before the load was, so its p99 says nothing")
         busy = statistics.median(during)
         yield "p99 at full load, before it leads", f"{quiet * 1e3:.1f} ms"
         yield "p99 at full load, while it reports", f"{busy * 1e3:.1f} ms ({busy / quiet:.2f}x)"
-        yield "Time to report, at full load", f"{time.monotonic() - started:.0f} s"
+        yield "Reports written in that minute", f"{connected.count(webhook, _WRITES):.0f}"
+        _wait(lambda: _has_reported(webhook, "cap-0"), "the reports")
 
         started, used = time.monotonic(), load.cpu_seconds(webhook.pid)
         policy = _roll_out(policies, 1)
@@ -143,10 +143,10 @@ def _reporting(plane: ControlPlane, policies: Path) -> Iterator[_Row]:
             f"{time.monotonic() - started:.0f} s, {used:.1f} s of CPU",
         )
 
-        written = connected.count(webhook, "raypolicy_report_writes_total")
+        written = connected.count(webhook, _WRITES)
         _each(lambda n: plane.namespace(f"team-{n}", annotations={"note": "x"}), range(_BUSY_NAMESPACES))
         _wait(lambda: _has_reported(webhook, policy), "the scans")
-        writes = connected.count(webhook, "raypolicy_report_writes_total") - written
+        writes = connected.count(webhook, _WRITES) - written
         yield "Writes when every namespace is scanned again", f"{writes:.0f}"
         yield "Peak resident memory", f"{load.resident_mib(webhook.pid, 'VmHWM'):.0f} MiB"
 

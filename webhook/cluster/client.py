@@ -34,7 +34,8 @@ T = TypeVar("T")
 
 MANAGER = "raypolicy"  # The API server takes the field manager's name from the user agent.
 TIMEOUT = 30.0
-WATCH_SECONDS = 300
+WATCH_SECONDS = 80
+"""The API server ends each watch after this. It sends no bookmarks for a resource that nobody writes."""
 
 JSON = "application/json"
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
@@ -198,8 +199,7 @@ class Client:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": str(WATCH_SECONDS),
         }
-        # Bookmarks come every minute, so a longer silence means that the connection is dead.
-        timeout = aiohttp.ClientTimeout(total=WATCH_SECONDS + TIMEOUT, connect=TIMEOUT, sock_read=90)
+        timeout = aiohttp.ClientTimeout(total=WATCH_SECONDS + TIMEOUT, connect=TIMEOUT)
         async with self._request("GET", path, query=query, timeout=timeout) as response:
             yield _events(response.content)
 

@@ -1,12 +1,11 @@
 """Keeps the `status` of each policy resource up to date. It runs on the leader."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from datetime import UTC, datetime
 
-from webhook.cluster import client
+from webhook.cluster import client, waits
 from webhook.cluster.policies import ClusterPolicies, Served
 from webhook.cluster.policy_resources import Condition, Stored
 from webhook.cluster.registrar import Registrar
@@ -50,8 +49,7 @@ class StatusWriter:
                 problem = str(error)
                 await asyncio.sleep(RETRY_SECONDS)
                 continue
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._policies.updated.wait(), pause)
+            await waits.until_set(self._policies.updated, pause)
 
     async def _step(self) -> float | None:
         """Write one batch of statuses, and return how soon to look again if nothing changes."""

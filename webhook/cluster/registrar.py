@@ -7,7 +7,6 @@ take effect together.
 """
 
 import asyncio
-import contextlib
 import logging
 import math
 import time
@@ -16,7 +15,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
-from webhook.cluster import certificates, client, informers
+from webhook.cluster import certificates, client, informers, waits
 from webhook.documents.paths import Json
 from webhook.policy.model import Policy, PolicySet
 from webhook.registration import hooks
@@ -83,8 +82,7 @@ class Registrar:
                 group.create_task(validating.run())
                 self._wake()
                 while True:
-                    with contextlib.suppress(TimeoutError):
-                        await asyncio.wait_for(self._outdated.wait(), RESYNC_SECONDS)
+                    await waits.until_set(self._outdated, RESYNC_SECONDS)
                     self._outdated.clear()
                     if self._policies is not None:
                         await self._step(self._policies, report)

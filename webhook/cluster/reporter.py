@@ -4,7 +4,6 @@ Watches tell which namespaces have changed, and those are then scanned one at a 
 """
 
 import asyncio
-import contextlib
 import functools
 import logging
 import math
@@ -20,7 +19,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from webhook.audit import auditor, openreports
 from webhook.audit.findings import BEHIND
 from webhook.audit.tallies import Tally
-from webhook.cluster import client, discovery, policy_counts
+from webhook.cluster import client, discovery, policy_counts, waits
 from webhook.cluster.informers import Mirror, give_way
 from webhook.cluster.namespace_scan import NamespaceScan
 from webhook.cluster.namespaces import Namespaces
@@ -271,8 +270,7 @@ class _Controller:
                 if first is not None and self._due[first] <= now:
                     return first
             self._due_changed.clear()
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._due_changed.wait(), self._due[first] - now if first else None)
+            await waits.until_set(self._due_changed, self._due[first] - now if first else None)
 
     async def _scan(self, name: str) -> None:
         del self._due[name]
@@ -315,7 +313,7 @@ class _Controller:
     def _current_engine(self) -> Engine:
         """Return an engine apart from admission's, whose cache a thread could neither share nor flush."""
         if self._engine is None:
-            self._engine = Engine(self.policy_set, self._environment)
+            self._engine = Engine(self.policy_set, self._environment, cache_bytes=_CACHE_BYTES)
         return self._engine
 
     async def _write(self, name: str, scanned: _Scanned, scan: NamespaceScan) -> None:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from webhook.documents import patches, paths
 from webhook.documents.paths import EMPTY, Json
 from webhook.engine import breaches, creator, limits, match, messages, parents, pipeline, pods
-from webhook.engine.cache import Cache
+from webhook.engine.cache import BUDGET, Cache
 from webhook.engine.match import NamespacePolicies, PolicyIndex
 from webhook.engine.model import Target
 from webhook.engine.request import Environment, Request
@@ -30,13 +30,18 @@ class Engine:
     """One set of policies in one environment. Make a new engine when either changes."""
 
     def __init__(
-        self, policy_set: PolicySet, environment: Environment, previous: "Engine | None" = None
+        self,
+        policy_set: PolicySet,
+        environment: Environment,
+        previous: "Engine | None" = None,
+        *,
+        cache_bytes: int = BUDGET,
     ) -> None:
         """Given the engine that it replaces, it keeps what that one compiled for unchanged policies."""
         self.policy_set = policy_set
         self.environment = environment
         policies = policy_set.policies
-        self._cache: Cache = Cache()
+        self._cache: Cache = Cache(cache_bytes)
         self._retired: int = 0
         if previous is not None:
             retired = previous._retired + len(set(previous.policy_set.policies).difference(policies))
