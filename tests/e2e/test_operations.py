@@ -46,8 +46,10 @@ def labels(plane, namespace):
 
 
 @contextlib.contextmanager
-def traffic(installed):
+def traffic(installed, broken=()):
     """Fails if any request does, or gets half a policy. Yields the versions seen.
+
+    In the `broken` versions the second file does not load, so it alone stays at its last good one.
 
     The API server keeps its connections, so beside it runs a client that shakes hands anew each time,
     trusting what the caBundle holds at that moment.
@@ -59,8 +61,11 @@ def traffic(installed):
     def through_the_api_server():
         while not stop.wait(0.03):
             got = labels(plane, namespace)
-            assert got["a"] == got["b"]
-            versions.append(got["a"])
+            expected = int(got["a"][1:])
+            while expected in broken:
+                expected -= 1
+            assert got["b"] == f"v{expected}"
+            versions.append(got["b"])
 
     def handshakes():
         while not stop.wait(0.05):
@@ -193,7 +198,7 @@ def test_a_hundred_reloads_with_broken_ones_among_them(installed):
     def counts():
         return [tuple(harness.metric(replica, name) for name in counters) for replica in installed.replicas]
 
-    with traffic(installed) as versions:
+    with traffic(installed, broken) as versions:
         for version in range(1, 101):
             damage = {"b.yaml": "" if version % 2 else "spec: ["} if version in broken else {}
             harness.mount(installed.policies, policies(version) | damage)
@@ -247,10 +252,10 @@ def test_without_its_api_server_it_is_alive_but_not_ready_and_guesses_nothing(co
     server.start()
     try:
         server.wait_until(lambda: server.probe("/healthz")[0] == 200)
-        assert server.probe("/readyz") == (
-            503,
-            "waiting for the list of namespaces\nwaiting for API discovery\n",
-        )
+        status, reasons = server.probe("/readyz")
+        assert status == 503
+        for awaited in ("the list of namespaces", "the policies that the cluster holds", "API discovery"):
+            assert f"waiting for {awaited}\n" in reasons
         assert server.post(harness.review())[0] == 503
     finally:
         server.kill()
@@ -259,7 +264,8 @@ def test_without_its_api_server_it_is_alive_but_not_ready_and_guesses_nothing(co
 def test_a_namespace_that_cannot_be_fetched_is_our_error_and_gets_a_500(control_plane, namespace, tmp_path):
     plane = control_plane
     plane.kubectl("create", "serviceaccount", "own", "-n", namespace)
-    plane.kubectl("create", "clusterrole", namespace, "--verb=list,watch", "--resource=namespaces")
+    watched = "--resource=namespaces,limitranges,priorityclasses,runtimeclasses"
+    plane.kubectl("create", "clusterrole", namespace, "--verb=list,watch", watched)
     binding = [namespace, f"--clusterrole={namespace}", f"--serviceaccount={namespace}:own"]
     plane.kubectl("create", "clusterrolebinding", *binding)
     kubeconfig = plane.kubeconfig_for({"token": plane.token_of(namespace, "own")}, namespace)

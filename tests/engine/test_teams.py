@@ -165,7 +165,7 @@ def test_a_team_cannot_leave_an_enforced_queue_by_naming_two_schedulers():
 
 
 def test_a_teams_policy_that_would_hold_up_other_teams_is_refused_for_that_object():
-    variables = [{"name": f"V{index}"} for index in range(250)]
+    variables = [{"name": f"V{index}"} for index in range(200)]
     spec = {
         "defaults": {"groups": [{"template": {"spec": {"containers": [{"name": "*", "env": variables}]}}}]}
     }

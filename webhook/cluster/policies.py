@@ -96,9 +96,7 @@ class ClusterPolicies:
     def waiting_for(self) -> list[str]:
         if self._awaited_replica:
             return [f"policy files that load, as long as {self._awaited_replica} serves them"]
-        if self._from_files is None:
-            return ["the last good policies"]
-        return [] if self._announced else ["the list of policy resources"]
+        return [] if self._announced else ["the policies that the cluster holds"]
 
     async def run(self, report: Callable[[str, str], Awaitable[None]]) -> None:
         try:

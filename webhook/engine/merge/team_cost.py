@@ -13,7 +13,7 @@ from webhook.policy.model import EVERY_CONTAINER, Body, Setting
 from webhook.workloads import pods
 
 # Each of these costs about as much as setting this many values.
-_COMPILING = 15
+_COMPILING = 40
 _TIE = 5
 
 
