@@ -78,6 +78,16 @@ def test_a_sidecar_submitter_gets_the_token_too(policy, had, secret):
     ]
 
 
+def test_the_submitter_keeps_its_token_on_an_update_and_a_running_one_is_not_given_one():
+    using = engine(ENFORCED)
+    first = stored(using, with_submitter())
+    assert stored(using, with_submitter(), first) == first
+    running = stored(
+        engine(), changed(with_submitter(), "spec: {authOptions: {mode: token}, rayVersion: 2.56.0}")
+    )
+    assert stored(using, changed(running, "metadata: {labels: {a: b}}"), running)["spec"] == running["spec"]
+
+
 def test_a_refresh_that_turns_the_token_on_says_that_the_pods_must_restart():
     old = stored(engine(), cluster())
     (warning,) = admit(engine(ENFORCED), changed(old, REFRESH), old).warnings

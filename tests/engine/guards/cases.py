@@ -302,6 +302,7 @@ RAY = [
     ("a worker cannot resolve", pods("hostNetwork: true"), cluster(), pods(ON_HOST[1:-1])),
     ("the image is older", TOKEN, on_ray("2.51.0", spec=NEW), on_ray("2.52.0", spec=NEW)),
     ("would override authOptions", TOKEN, with_ray("env: [{name: RAY_AUTH_MODE, value: disabled}]"), with_ray("env: [{name: RAY_AUTH_MODE, value: token}]")),
+    ("never made", Enforced(spec("authOptions: {mode: disabled}")), changed(mode("SidecarMode"), TOKEN), changed(mode("HTTPMode"), TOKEN)),
     ("and no token", of_ray("env: [{name: RAY_AUTH_MODE, value: token}]"), cluster(), with_ray("env: [{name: RAY_AUTH_TOKEN, value: a}]")),
     ("mount of gcs-storage", spec(ROCKS), on_head("volumeMounts: [{name: gcs-storage, mountPath: /a}]"), cluster()),
     ("beside a claimName", spec("gcsFaultToleranceOptions: {storage: {claimName: c}}"), cluster(spec="gcsFaultToleranceOptions: {backend: rocksdb, storage: {storageClassName: ''}}"), cluster(spec=ROCKS)),

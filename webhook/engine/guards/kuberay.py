@@ -28,7 +28,7 @@ from webhook.engine.guards.fields import (
     tolerance,
     worker,
 )
-from webhook.engine.guards.rules import SOME, Field, Guard, at, given
+from webhook.engine.guards.rules import SOME, Field, Guard, at, authored, given
 from webhook.workloads import clusters, parents, pod_builder, pods, versions
 
 _INCREMENTAL = "NewClusterWithIncrementalUpgrade"
@@ -143,6 +143,9 @@ def security() -> Iterator[Guard]:
                     (TLS, container("volumeMounts")), lambda on, mounts: on and _mounts_tls(mounts))
     yield Guard("KubeRay refuses token authentication unless rayVersion is 2.52 or later",
                 (auth("mode"), spec("rayVersion")), lambda mode, ray: mode == "token" and older(ray, (2, 52)))
+    yield Guard("KubeRay builds a SidecarMode submitter from the job's own authOptions, so it would wait for a token that is never made",
+                (given(cluster(*paths.label(parents.SUBMISSION_LABEL))), auth("mode"), authored(auth("mode"))),
+                lambda submission, mode, own: submission == "SidecarMode" and own == "token" and mode != "token")
     yield Guard("KubeRay refuses enableK8sTokenAuth without mode: token and rayVersion 2.55, or with a secretName",
                 (auth("enableK8sTokenAuth"), auth("mode"), spec("rayVersion"), auth("secretName")),
                 lambda on, mode, ray, secret: on and (mode != "token" or older(ray, (2, 55)) or secret))

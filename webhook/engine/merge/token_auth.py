@@ -35,7 +35,9 @@ def completed(
     if version := _missing_version(root, head, head_part):
         plan = merger.cache.get(_version_plan, *by, root_part.type, version)
         root = merger.apply(plan, root_part, banned.get(root_part.key, NOTHING_BANNED), root)
-    if secret := _missing_secret(root, head, merger.context.name):
+    # The head of a cluster that exists gets its earlier values back, and nothing new.
+    is_afresh = head_part.stored is None or inputs.refreshing
+    if is_afresh and (secret := _missing_secret(root, head, merger.context.name)):
         plan = merger.cache.get(_submitter_plan, *by, head_part.type, secret)
         head = merger.apply(plan, head_part, banned.get(head_part.key, NOTHING_BANNED), head)
     return [root, head, *merged[2:]]
