@@ -25,6 +25,8 @@ SKIP = "raypolicy.io/skip"
 _LONGEST_PLAIN = 16 * 1024
 LONGEST = 64 * 1024
 _LONGEST_INFLATED = 8 * 1024 * 1024
+MOST_REMOVED_ITEMS = 4
+"""How many list items of one name a removal remembers."""
 _DEFLATED = "deflate:"
 
 Steps = list[str | Literal[0] | dict[str, str | int]]

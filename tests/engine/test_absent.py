@@ -166,3 +166,11 @@ def test_a_forged_removal_neither_exempts_nor_adds_anything():
             {"capped": "yes"},
             {},
         )
+
+
+def test_every_namesake_goes_although_the_record_holds_only_a_few():
+    using = engine(removing(in_every_container("env: [{name: A, absent: true}]")))
+    manifest = cluster(group(ray={"env": [{"name": "A", "value": str(number)} for number in range(40)]}))
+    live = stored(using, manifest)
+    assert ray(worker(live))["env"] == []
+    assert stored(using, manifest, live)["spec"] == live["spec"]

@@ -198,3 +198,9 @@ def test_a_cluster_from_before_lists_added_up_keeps_what_it_has(section, own, en
         {"metadata": {"annotations": {RECORD: json.dumps(record)}}},
     )
     assert stored(using, having(ENV_FROM, own), live)["spec"] == live["spec"]
+
+
+def test_a_list_past_the_limit_gets_no_default_and_cannot_escape_enforce():
+    long = having(ENV_FROM, [source(f"s{number}") for number in range(257)])
+    assert "more than 256 items" in admit(engine(setting("defaults", ENV_FROM, [A])), long).warnings[0]
+    assert "more than 256 items" in admit(engine(setting("enforce", ENV_FROM, [A])), long).denial

@@ -42,7 +42,7 @@ def test_affinities_that_multiply_without_end_are_refused():
     def terms(key):
         return [{"matchExpressions": [{"key": key, "operator": "In", "values": [str(n)]}]} for n in range(40)]
 
-    with pytest.raises(pod_lists.TooManyTerms):
+    with pytest.raises(pod_lists.TooLong):
         NODE_TERMS.with_enforced(terms("a"), terms("b"))
 
 

@@ -6,15 +6,18 @@ from typing import Any
 
 from webhook.documents.paths import EMPTY, Json, Path
 
-MAX_NODE_TERMS = 1000
+MOST_ITEMS = 256
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _TERM_FIELDS = ("matchExpressions", "matchFields")
 
 
-class TooManyTerms(Exception):
-    """Two node affinities would multiply to more terms than a request may cost."""
+class TooLong(Exception):
+    """A list has more items, or two node affinities multiply to more terms, than a request may cost."""
+
+    def __init__(self) -> None:
+        super().__init__(f"the list would have more than {MOST_ITEMS} items")
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,8 +82,8 @@ def _both_requirements(have: list[Json], terms: list[Json]) -> list[Json]:
         narrowed = [_narrowed(own, term) for term in terms]
         # An empty term matches no node, and adding to it would make it match some.
         result += [own] if own in narrowed or not any(map(own.get, _TERM_FIELDS)) else narrowed
-        if len(result) > MAX_NODE_TERMS:
-            raise TooManyTerms(f"the required node affinity would have more than {MAX_NODE_TERMS} terms")
+        if len(result) > MOST_ITEMS:
+            raise TooLong
     return result
 
 

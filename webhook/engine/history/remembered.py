@@ -193,6 +193,8 @@ def _check(entry: records.Entry, path: Path, source: Path | None, shape: Shape) 
         return
     step = path[-1]
     removes_items = entry.absent and not isinstance(step, str)
+    if removes_items and len(entry.was) > records.MOST_REMOVED_ITEMS:
+        raise BadRecord("a removal lists too many items")
     for was in entry.was if removes_items and isinstance(entry.was, list) else [entry.was]:
         if any(validation.mistyped(was, shape.at(path))) or (
             not isinstance(step, str) and not (isinstance(was, dict) and paths.find([was], step) == 0)

@@ -14,7 +14,7 @@ from webhook.engine.model import Remembered, Rule, Write
 from webhook.policy.substitution import TooCostly, Unresolved
 from webhook.workloads import pod_lists
 from webhook.workloads.kinds.adapter import PartType
-from webhook.workloads.pod_lists import SetRule, TooManyTerms
+from webhook.workloads.pod_lists import SetRule, TooLong
 
 
 class _Edit(msgspec.Struct, frozen=True):
@@ -47,9 +47,17 @@ class ListLeaf:
         self._path = path
         self._pointer = pointer
         self.passive = False
-        self.ready: Ready = None
+        self._alone = None if whole or len(edits) != 1 else _alone(edits[0])
+        """What a list that the author lacks gets, if that is the same in every request."""
+        declinable = (
+            isinstance(self._list, SetRule) and self._list.opposite and today and not self._enforced_today
+        )
+        self.ready: Ready = None if declinable else self._alone
 
     def merge(self, have: list[Any] | None, base: str | None, walk: Walk) -> list[Any] | None:
+        if have is None and self._alone and not self._declined(walk):
+            walk.writes += self._alone[1]
+            return list(self._alone[0])
         first = Walk(walk.sources, walk.shared)
         start = self._whole.merge(have, None, first) if self._whole else have
         walk.findings += first.findings
@@ -79,7 +87,7 @@ class ListLeaf:
             try:
                 items = _items(rule, walk)
                 edited = self._edit(rule, items, value, have, walk)
-            except (Unresolved, TooManyTerms) as error:
+            except (Unresolved, TooLong) as error:
                 walk.findings.append(field.unresolved(rule, error, walk))
                 continue
             # Items that we added earlier stay ours, also in a list that comes back with them.
@@ -96,6 +104,8 @@ class ListLeaf:
         """Return the list as one rule leaves it, or None if the rule no longer applies."""
         kind = self._list
         assert kind is not None
+        if len(value) > pod_lists.MOST_ITEMS:
+            raise TooLong
         # What was enforced earlier overrides only the list that it overrode then.
         lapsed = isinstance(rule, Remembered) and bool(have) and not equality.same(have, rule.was, self._path)
         if not isinstance(kind, SetRule):
@@ -105,11 +115,15 @@ class ListLeaf:
             return None if lapsed else kind.without_named(value, items)
         if rule.enforced:
             return kind.with_enforced(value, kind.without(items, value) if lapsed else items)
-        if kind.opposite and not isinstance(rule, Remembered):
-            items = kind.without(
-                items, paths.get(walk.sources.part.authored, (*self._path[:-1], kind.opposite)) or []
-            )
-        return kind.with_defaults(value, items)
+        return kind.with_defaults(
+            value, items if isinstance(rule, Remembered) else kind.without(items, self._declined(walk))
+        )
+
+    def _declined(self, walk: Walk) -> list[Any]:
+        """Return the author's items in the opposite list, such as the capabilities that they drop."""
+        if not (isinstance(self._list, SetRule) and self._list.opposite):
+            return []
+        return paths.get(walk.sources.part.authored, (*self._path[:-1], self._list.opposite)) or []
 
     def _displaced(self, rule: Rule, items: list[Any], have: list[Any], edited: list[Any]) -> list[Any]:
         if not (rule.enforced and isinstance(self._list, SetRule)):
@@ -151,6 +165,19 @@ class ListLeaf:
 
     def _namesakes(self, items: list[Any], others: list[Any]) -> list[Any]:
         return self._list.namesakes(items, others) if isinstance(self._list, SetRule) else items
+
+
+def _alone(rule: Rule) -> Ready:
+    if rule.list_edit != "add" or not isinstance(rule.value, list):
+        return None
+    if isinstance(rule, Remembered):
+        return (
+            (rule.value, (Write(rule, rule.entry),))
+            if rule.was is None and rule.given == rule.value
+            else None
+        )
+    entry = records.amended(field.entry_for(rule, rule.value, None, None), listEdit=rule.list_edit)
+    return rule.value, (Write(rule, entry),)
 
 
 def _items(rule: Rule, walk: Walk) -> Any:

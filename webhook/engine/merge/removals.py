@@ -109,7 +109,7 @@ class Remover:
             remover = _removing(self._naming(item), item)
             (removed.setdefault(remover, []) if remover else result).append(item)
         for rule, gone in removed.items():
-            _note(rule, gone, walk)
+            _note(rule, gone[: records.MOST_REMOVED_ITEMS], walk)
         changed, find = len(result) < len(items), paths.finder(result)
         for step, inner in self._inner.items():
             if (index := find(step)) is not None and (
@@ -120,7 +120,8 @@ class Remover:
 
     def _naming(self, item: Json) -> list[Rule]:
         steps: Iterable[Item] = (paths.item_of(item, identity) for identity in self._identities)
-        return [rule for step in steps for rule in self._here.get(step, ())]
+        # The strongest rule for a name decides.
+        return [rule for step in steps for rule in self._here.get(step, ())[:1]]
 
 
 def _removing(rules: list[Rule], value: Any) -> Rule | None:
