@@ -160,3 +160,9 @@ def test_a_label_that_was_overridden_and_then_dropped_no_longer_matches():
         today, changed(dropped, "metadata: {annotations: {raypolicy.io/refresh: now}}"), dropped
     )
     assert refreshed["spec"] == dropped["spec"]
+
+
+def test_a_cluster_that_has_a_token_already_gets_nothing_more_for_it():
+    manifest = cluster(spec="authOptions: {mode: token}")
+    old = stored(engine(), manifest)
+    assert stored(engine("enforce: {spec: {authOptions: {mode: token}}}"), manifest, old) == old

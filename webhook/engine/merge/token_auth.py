@@ -24,6 +24,10 @@ def completed(
     root = merged[0]
     if paths.get(root.value, _MODE) != "token" or len(merged) < 2:
         return merged
+    # A cluster that has these options already gets back what it was given then, and nothing new.
+    stored = None if inputs.refreshing else paths.get(parts[0].stored, tokens.OPTIONS)
+    if stored == paths.get(root.value, tokens.OPTIONS):
+        return merged
     # Policy may ask for a token that the author has asked for too, and then it has written nothing.
     rules = (*(write.rule for write in root.writes), *inputs.stack.settings)
     cause = next((rule for rule in rules if rule.path[:2] == tokens.OPTIONS), None)
