@@ -37,3 +37,11 @@ def test_a_file_that_cannot_be_read_prints_nothing_to_apply(tmp_path):
 
 def test_an_empty_folder_is_an_error(tmp_path):
     assert "there is no policy" in bundle(tmp_path).stderr
+
+
+def test_another_kind_of_object_is_not_handed_to_kubectl(tmp_path):
+    (tmp_path / "good.yaml").write_text(yaml.safe_dump(policy(LABELLING)))
+    (tmp_path / "other.yaml").write_text("{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: a}}")
+    result = bundle(tmp_path)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "other.yaml:1: kind must be one of RayPolicy" in result.stderr

@@ -8,7 +8,7 @@ import click
 
 from webhook.cli import options
 from webhook.documents import writer
-from webhook.policy import loader
+from webhook.policy import definitions, loader
 
 
 @click.command()
@@ -31,11 +31,16 @@ def bundle(places: tuple[Path, ...], output: str) -> None:
     for problem in loader.misnamed(places):
         click.echo(f"Warning: {problem}", err=True)
     contents = {file: file.read_bytes() for file in files}
-    documents = [each.value for file, data in contents.items() for each in loader.documents(data, str(file))]
+    documents = [each for file, data in contents.items() for each in loader.documents(data, str(file))]
+    for each in documents:
+        # kubectl would create any other object without complaint.
+        if not isinstance(each.value, dict) or each.value.get("kind") not in definitions.KINDS:
+            kinds = ", ".join(definitions.KINDS)
+            raise click.ClickException(f"{each.file}:{each.line(())}: kind must be one of {kinds}")
     if not documents:
         raise click.ClickException("there is no policy in " + ", ".join(map(str, places)))
     if output == "resources":
-        click.echo("---\n".join(map(writer.to_yaml, documents)), nl=False)
+        click.echo("---\n".join(writer.to_yaml(each.value) for each in documents), nl=False)
         return
     texts: dict[str, str] = {}
     for file, data in contents.items():
