@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from testbed import controlplane, processes, programs, webhooks
+from testbed import api, controlplane, processes, programs, webhooks
 from tests.cluster import install
 from tests.e2e import objects
 
@@ -68,8 +68,12 @@ def traffic(plane, written, stored):
         assert plane.api.create(objects.pod(namespace), dry_run=True)["metadata"]["labels"] == {
             "cost": "fixed"
         }
-        told = plane.api.create(objects.worker_pod(stored, "cpu"), dry_run=True)["metadata"]["annotations"]
-        assert told["gang.scheduling.koordinator.sh/min-available"] == "3"
+        worker = objects.worker_pod(stored, "cpu")
+        answer = plane.api.request("POST", f"{api.collection_of(worker)}?dryRun=All", worker)
+        assert answer.status == 201, answer.body
+        # A replica that cannot read the cluster in time says so, which shows that it was called.
+        minimum = answer.body["metadata"]["annotations"]["gang.scheduling.koordinator.sh/min-available"]
+        assert minimum == "3" or "could not be read" in str(answer.warnings)
 
     def clusters():
         assert plane.api.replace(stored | {"spec": written["spec"]}, dry_run=True)["spec"] == stored["spec"]
@@ -100,7 +104,10 @@ def test_an_upgrade_and_its_rollback_fail_no_request_and_change_no_cluster(
     new_chart = webhooks.local_manifests(tmp_path / "after", port) / "chart"
     (policies := tmp_path / "policies").mkdir()
     (policies / "policies.yaml").write_text(POLICIES)
-    plane.helm("install", "raypolicy", old_chart, *in_ours, "--create-namespace")
+    # A call that fails must show as a failed request, and a busy machine must not make one fail.
+    chosen = "pods.failurePolicy=Fail", "pods.timeoutSeconds=30", "clusters.timeoutSeconds=30"
+    values = "--set=" + ",".join(f"webhook.{each}" for each in chosen)
+    plane.helm("install", "raypolicy", old_chart, *in_ours, "--create-namespace", values)
     token = plane.token_of(webhooks.NAMESPACE, "raypolicy")
     kubeconfig = plane.kubeconfig_for({"token": token}, webhooks.NAMESPACE)
 

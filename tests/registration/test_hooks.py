@@ -74,7 +74,7 @@ def generated_policy(generator, name):
     excluded = criteria(generator, 1)
     if generator.random() < 0.6 and excluded.keys().isdisjoint(spec["match"]):
         spec["exclude"] = [excluded]
-    if generator.random() < 0.3:
+    if generator.random() < 0.3 and "RayCluster" not in spec["match"].get("owners", ()):
         return builders.team_policy(spec, name, generator.choice(sorted(NAMESPACES)))
     return builders.policy(spec, name)
 

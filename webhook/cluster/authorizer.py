@@ -2,12 +2,15 @@
 
 import asyncio
 import hashlib
+import logging
 import time
 
 import msgspec
 
 from webhook.cluster import client
 from webhook.workloads.claims import Right
+
+log = logging.getLogger(__name__)
 
 API = "authorization.k8s.io/v1/subjectaccessreviews"
 TIMEOUT = 2.0
@@ -43,6 +46,13 @@ class Authorizer:
                     if allowed := (await self._client.create(client.path(API), review))["status"]["allowed"]:
                         break
         except (client.ApiError, TimeoutError) as error:
+            if isinstance(error, client.ApiError) and error.status == 403:
+                # A rollback takes this right away before it replaces us. The earlier release believes every
+                # claim, and to fail instead would stop KubeRay's pods.
+                log.warning(
+                    "may not check users' rights, so a claim is believed", extra={"error": str(error)}
+                )
+                return True
             raise LookupError(f"cannot check the user's rights: {str(error) or 'timed out'}") from None
         question = _question(user, namespace, rights)
         self._answers.pop(question, None)
