@@ -57,6 +57,11 @@ violations contains sprintf("%s is above %d", [resource, limit]) if {
 
 violations contains "too many pods" if sum([count_ | some group in groups; count_ := group.maxReplicas * group.numOfHosts]) > 2500
 
+violations contains "The head must not hold a GPU." if {
+	some container in head.template.spec.containers
+	asked(container, "nvidia.com/gpu") > 0
+}
+
 main := {
 	"apiVersion": "admission.k8s.io/v1",
 	"kind": "AdmissionReview",

@@ -19,6 +19,7 @@ _BREACHES = {
     "latest": ((*_WORKERS, *_CONTAINER, "image"), "rayproject/ray"),
     "too many CPUs": ((*_WORKERS, *_CONTAINER, "resources", "requests", "cpu"), "501"),
     "too many GPUs": ((*_WORKERS, *_CONTAINER, "resources", "limits", "nvidia.com/gpu"), "7"),
+    "a GPU on the head": ((*_HEAD, "resources", "limits", "nvidia.com/gpu"), "1"),
 }
 
 

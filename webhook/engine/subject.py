@@ -8,19 +8,19 @@ from webhook.documents.paths import EMPTY, Json
 from webhook.engine import parts, variables
 from webhook.engine.model import Part, Target
 from webhook.policy import cel
-from webhook.workloads import parents, pods, versions
+from webhook.workloads import extents, parents, pods, versions
 
 
 class Subject:
     """Each view is worked out only when a policy asks for it."""
 
     def __init__(
-        self, target: Target, object_parts: list[Part], cluster: Callable[[], Json | None] | None = None
+        self, target: Target, object_parts: list[Part], ray: Callable[[], Json] | None = None
     ) -> None:
-        """`cluster` gives the cluster that `ray` describes, where that is not the one in the object."""
+        """`ray` gives that variable, where it describes another cluster than the one in the object."""
         self.target = target
         self.parts = object_parts
-        self._cluster = cluster
+        self._ray = ray
         self._metadata = object_parts[0].visible.get("metadata") or EMPTY
         self._known: dict[str, Any] = {}
 
@@ -52,8 +52,8 @@ class Subject:
         document = parts.joined(self.parts, [part.visible for part in self.parts])
         if name == "object":
             return variables.of_object(document, request)
-        if self._cluster:
-            return variables.of_ray(self._cluster(), request.namespace)
-        if self.target.kind.cluster_spec:
-            return variables.of_ray(parents.cluster_of(document), request.namespace)
-        return variables.of_ray(document if self.target.kind.has_groups else None, request.namespace)
+        if self._ray:
+            return self._ray()
+        own = document if self.target.kind.has_groups else None
+        cluster = parents.cluster_of(document) if self.target.kind.cluster_spec else own
+        return variables.of_ray(cluster, lambda each: extents.of_cluster(each, request.namespace))

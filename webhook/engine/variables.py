@@ -1,12 +1,13 @@
 """The values of CEL's variables."""
 
+from collections.abc import Callable
+
 from webhook.documents import names, paths
 from webhook.documents.paths import EMPTY, Json, Path
 from webhook.engine.request import Request
 from webhook.policy import cel
 from webhook.workloads import clusters, extents, pod_builder, pods, sizes, versions
 from webhook.workloads.extents import Extent
-from webhook.workloads.namespaces import Namespace
 
 # Sizing pods is not counted in an expression's steps, so it has a limit of its own.
 _MOST_GROUPS_AND_CONTAINERS = 2000
@@ -34,7 +35,7 @@ def of_request(request: Request) -> Json:
     }
 
 
-def of_ray(cluster: Json | None, namespace: Namespace) -> Json:
+def of_ray(cluster: Json | None, measure: Callable[[Json], list[Extent]]) -> Json:
     """A job that runs on another cluster has no groups, and no `head`. Raises CelError."""
     spec = (cluster or EMPTY).get("spec") or {}
     templates = extents.templates(cluster or {})
@@ -43,7 +44,7 @@ def of_ray(cluster: Json | None, namespace: Namespace) -> Json:
         > _MOST_GROUPS_AND_CONTAINERS
     ):
         raise cel.CelError(f"the cluster has more than {_MOST_GROUPS_AND_CONTAINERS} groups and containers")
-    sized = extents.of_cluster(cluster, namespace) if cluster else []
+    sized = measure(cluster) if cluster else []
     groups = [of_group(*group, extent) for group, extent in zip(clusters.groups(spec), sized, strict=False)]
     version = versions.ray_version(spec, spec.get("headGroupSpec"))
     return {

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from webhook import records
 from webhook.documents import paths
 from webhook.documents.paths import Json
-from webhook.engine import limits, parts, sources
+from webhook.engine import limits, parts, sources, variables
 from webhook.engine.model import OBJECT, Part, Target
 from webhook.engine.result import patch
 from webhook.engine.result.report import Pass
@@ -40,7 +40,7 @@ class Workload:
         if self._sources is None:
             target, whole = self.target, self.subject.parts
             context = sources.context_of(target, target.object, whole)
-            context = replace(context, subjects=[Subject(target, whole, self._family.cluster)])
+            context = replace(context, subjects=[Subject(target, whole, self._family.ray)])
             self._sources = Sources(context, whole[0], target.object)
         return self._sources
 
@@ -72,7 +72,7 @@ class Workload:
         cluster, submitter = self._family.cluster(), self._family.submitter()
         templates = extents.templates(cluster or {})
         limits.check_pods([*templates, submitter], len(templates) - 1)
-        found = extents.of_cluster(cluster, namespace) if cluster else []
+        found = self._family.measured(cluster) if cluster else []
         return [*found, extents.of_pod("the submitter", submitter, namespace)] if submitter else found
 
 
@@ -92,6 +92,7 @@ class Family:
         self._target = target
         self._run = run
         self._made: dict[Kind, Json | None] = {target.kind: target.object}
+        self._extents: list[Extent] | None = None
 
     def workload(self, kind: Kind) -> Workload:
         target = self._target
@@ -105,6 +106,15 @@ class Family:
         if raycluster.KIND not in self._made:
             self._made[raycluster.KIND] = self._new_cluster() if self._target.kind.cluster_spec else None
         return self._made[raycluster.KIND]
+
+    def measured(self, cluster: Json) -> list[Extent]:
+        """Return the extents of the family's one cluster, which `totals` and `rules` share."""
+        if self._extents is None:
+            self._extents = extents.of_cluster(cluster, self._target.request.namespace)
+        return self._extents
+
+    def ray(self) -> Json:
+        return variables.of_ray(self.cluster(), self.measured)
 
     def submitter(self) -> Json | None:
         """Return the spec of a job's submitter pod. The default one has the head's final image."""
