@@ -174,3 +174,20 @@ def test_every_namesake_goes_although_the_record_holds_only_a_few():
     live = stored(using, manifest)
     assert ray(worker(live))["env"] == []
     assert stored(using, manifest, live)["spec"] == live["spec"]
+
+
+def test_an_older_cluster_cannot_slip_in_another_item_of_the_same_name():
+    using = engine(removing("tolerations: [{key: a, absent: true}]"))
+    older = stored(engine(), cluster(group(pod="tolerations: [{key: a, value: x}]")))
+    edited = stored(using, cluster(group(pod="tolerations: [{key: a, value: y}, {key: a, value: x}]")), older)
+    assert pod_spec(worker(edited))["tolerations"] == []
+
+
+def test_a_refresh_removes_again_or_forgets_but_never_brings_a_value_back():
+    using, manifest = engine(removing("hostPID: {absent: true}")), cluster(group(pod="hostPID: true"))
+    live = stored(using, manifest)
+    asked = changed(live, "metadata: {annotations: {raypolicy.io/refresh: now}}")
+    for later, on_next_apply in ((using, None), (engine(), True)):
+        refreshed = stored(later, asked, live)
+        assert refreshed["spec"] == live["spec"]
+        assert pod_spec(worker(stored(engine(), manifest, refreshed))).get("hostPID") is on_next_apply

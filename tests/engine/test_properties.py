@@ -291,3 +291,39 @@ def test_a_resource_whose_keys_the_api_server_has_sorted_does_what_its_file_does
     policies, written = [*defaults(rng), *enforcing(rng)], manifest(rng)
     as_stored = json.loads(json.dumps(policies, sort_keys=True))
     assert admit(engine(*as_stored), written) == admit(engine(*policies), written)
+
+
+def own_group(rng, name):
+    return changed(
+        author_group(rng, name), some(rng, [each for each in AUTHOR_PARTS if "replicas" not in each], 4)
+    )
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_after_any_history_applying_the_manifest_again_changes_nothing(seed):
+    rng = random.Random(seed)
+
+    def some_engine():
+        plain = [each for each in (*defaults(rng), *enforcing(rng)) if "kueue" not in str(each)]
+        return engine(*plain, policy({"enforce": {"groups": [changed({}, rng.choice(REMOVALS) % 1)]}}, "r"))
+
+    using, written, live = some_engine(), cluster(own_group(rng, "a")), None
+    for _ in range(8):
+        step = rng.choice(["policy", "edit", "edit", "refresh", "restore", "read back"]) if live else "edit"
+        using = some_engine() if step == "policy" else using
+        sent, old = cluster(own_group(rng, "a")) if step == "edit" else written, live
+        if step == "refresh":
+            sent = changed(live, "metadata: {annotations: {raypolicy.io/refresh: now}}")
+        elif step in ("restore", "read back"):
+            sent, old = changed(live, "metadata: {labels: {read: back}}"), None if step == "restore" else live
+        if admit(using, sent, old).denial:
+            continue
+        result = stored(using, sent, old)
+        if step == "read back":
+            assert result["spec"] == live["spec"]
+        written = sent if step == "edit" else written
+        if admit(using, written, result).denial:
+            return
+        live = stored(using, written, result)
+        assert step in ("refresh", "restore") or live["spec"] == result["spec"]
+        assert stored(some_engine(), written, live)["spec"] == live["spec"]

@@ -75,6 +75,10 @@ def _changes(
         if now is not None and equality.same(now, paths.get(part.sent, path), path):
             continue
         if past.refreshing:
+            if type(each.value) is Absent and any(
+                r.path == path and type(r.value) is Absent for r in written
+            ):
+                continue
             # The author may have dropped an overridden value since, so a refresh never revives it.
             if each.was is not None and not each.mirrored:
                 yield path, False

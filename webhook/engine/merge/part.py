@@ -181,7 +181,7 @@ def _acting(
         setting.path
         for setting in today.enforced
         if (applied is not None and (setting.rank, setting.path) not in applied)
-        or (changed and _differs(setting.path, part, merged))
+        or (changed and _is_edited(setting, part, old, merged))
         or (adjustments.varies(setting) and _demand(setting, now) != _demand(setting, earlier))
     }
     # The settings for one field only give the right value together, as do those for a limit and its request.
@@ -193,6 +193,16 @@ def _acting(
         or adjustments.limit_of(s.path) in acting
         or (today.remover and removing.over(s.path))
     ]
+
+
+def _is_edited(setting: Setting, part: Part, old: Part, merged: Merged) -> bool:
+    if type(setting.value) is not Absent:
+        return _differs(setting.path, part, merged)
+    # The authors' views are compared, since our own items are not yet back in their places.
+    now, stored = removals.found(part.visible, setting.path), removals.found(old.authored, setting.path)
+    if len(now) != len(stored):
+        return bool(now)
+    return not all(equality.same(one, other, setting.path) for one, other in zip(now, stored, strict=True))
 
 
 def _differs(path: Path, part: Part, merged: Merged) -> bool:

@@ -35,6 +35,14 @@ def split(rules: Sequence[Rule]) -> tuple[Sequence[Rule], Sequence[Rule]]:
     ]
 
 
+def found(value: Json, path: Path) -> list[Any]:
+    """Return what a removal at a path would take out: a field's value, or every item of that name."""
+    step = path[-1]
+    if isinstance(step, tuple):
+        return [item for item in paths.get(value, path[:-1]) or () if paths.find([item], step) == 0]
+    return [] if (held := paths.get(value, path)) is None else [held]
+
+
 def _strongest(rules: Iterable[Rule]) -> dict[Path, Rule]:
     return {each.path: each for each in sorted(filter(model.is_binding, rules), key=model.strength)}
 
