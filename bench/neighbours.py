@@ -1,14 +1,18 @@
 """How long a small request waits while another team sends the heaviest objects that are admitted."""
 
+import bisect
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 
 from bench import inputs, load, servers, tables
 from testbed.api import Json
-from webhook.engine import limits
+from webhook.engine import Engine, Environment, Request, limits
+from webhook.policy import loader
+from webhook.workloads.namespaces import Namespace
 
-_VARIABLES = 16
-"""In each container. They bring the object close to the 1.5 MiB that etcd stores."""
+_POLICY = servers.POLICIES / "platform.yaml"
+_VARIABLES = 20
+"""In each container of the most groups. They bring the object close to the 1.5 MiB that etcd stores."""
 
 
 def run(seconds: float) -> None:
@@ -17,20 +21,27 @@ def run(seconds: float) -> None:
 
 
 def heaviest() -> Json:
-    """As many groups, containers and different lists of containers as the limits allow."""
-    cluster = inputs.cluster(limits.MOST_GROUPS, _VARIABLES, namespace="team-1")
-    groups = cluster["spec"]["workerGroupSpecs"]
-    different = limits.MOST_NAMED_CONTAINERS // 2 - 1
-    for index, group in enumerate(groups[: limits.MOST_CONTAINERS - len(groups) - 1]):
+    """Return the cluster with the most groups that the limits admit under the platform's policy."""
+    engine, namespace = Engine(loader.load([_POLICY]), Environment()), Namespace("team-1")
+
+    def is_denied(groups: int) -> bool:
+        return bool(engine.decide(Request(_cluster(groups), namespace)).denial)
+
+    return _cluster(bisect.bisect_left(range(1, limits.MOST_GROUPS + 1), True, key=is_denied))
+
+
+def _cluster(groups: int) -> Json:
+    cluster = inputs.cluster(groups, _VARIABLES * limits.MOST_GROUPS // max(groups, 50), namespace="team-1")
+    for index, group in enumerate(cluster["spec"]["workerGroupSpecs"]):
         containers = group["template"]["spec"]["containers"]
-        containers.append(containers[0] | {"name": f"sidecar-{index % different}"})
+        containers.append(containers[0] | {"name": f"sidecar-{index % (limits.MOST_LAYOUTS - 2)}"})
     return cluster
 
 
 def _rows(seconds: float) -> Iterator[tuple[str, ...]]:
     small = inputs.review(inputs.applied(inputs.cluster()))
     with (
-        servers.raypolicy(servers.POLICIES / "platform.yaml") as target,
+        servers.raypolicy(_POLICY) as target,
         ProcessPoolExecutor(1) as other_team,
     ):
         yield "Nothing", "", "", f"{load.run([target], [small], seconds, connections=1).p99 * 1e3:.1f} ms"
