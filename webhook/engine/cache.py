@@ -6,7 +6,7 @@ from typing import Any, TypeVar, TypeVarTuple
 _T = TypeVar("_T")
 _Arguments = TypeVarTuple("_Arguments")
 
-BUDGET = 24 * 1024 * 1024
+BUDGET = 8 * 1024 * 1024
 _ENTRY_SIZE = 2048
 
 
