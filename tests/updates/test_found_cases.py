@@ -4,7 +4,19 @@ import json
 
 import pytest
 
-from tests.builders import admit, changed, cluster, engine, group, head, pod_spec, service, stored, worker
+from tests.builders import (
+    admit,
+    changed,
+    cluster,
+    container,
+    engine,
+    group,
+    head,
+    pod_spec,
+    service,
+    stored,
+    worker,
+)
 from webhook.documents.names import LAST_APPLIED
 
 SKIP = "metadata: {annotations: {raypolicy.io/skip: '*'}}"
@@ -166,3 +178,13 @@ def test_a_cluster_that_has_a_token_already_gets_nothing_more_for_it():
     manifest = cluster(spec="authOptions: {mode: token}")
     old = stored(engine(), manifest)
     assert stored(engine("enforce: {spec: {authOptions: {mode: token}}}"), manifest, old) == old
+
+
+def test_an_enforced_sidecar_never_takes_the_ray_containers_place():
+    sidecar = {"name": "log", "image": "log"}
+    using = engine({"enforce": {"groups": [{"template": {"spec": {"containers": [sidecar]}}}]}})
+    old = stored(using, cluster(group(pod={"containers": [sidecar, container()]})))
+    assert [each["name"] for each in pod_spec(worker(stored(using, cluster(), old)))["containers"]] == [
+        "ray",
+        "log",
+    ]

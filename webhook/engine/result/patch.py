@@ -88,7 +88,9 @@ def _aligned(part: Part, merged: Merged) -> Json:
     for path, steps in added.items():
         items = paths.get(final, path)
         ordered = _placed(items, steps, [paths.get(document, path) or [] for document in references])
-        if ordered != items:
+        # KubeRay takes the first container for Ray's, so no sidecar of ours may move in front of it.
+        displaces_ray = path[-1] == "containers" and ordered[0] is not items[0]
+        if ordered != items and not displaces_ray:
             final = paths.put(final, path, ordered)
     return final
 
