@@ -41,7 +41,7 @@ def _breaches(target: Target, run: Run, document: Json) -> Iterator[tuple[str, F
     debug = paths.get(document, _DEBUG_CONTAINERS) or []
     if debug:
         document = paths.put(document, _CONTAINERS, [*paths.get(document, _CONTAINERS), *debug])
-    debug_names = [paths.named(container.get("name")) for container in debug]
+    debug_names = [paths.named(container.get("name") or "") for container in debug]
 
     for finding in _findings(run(_as_new(target, document))):
         path = finding.path

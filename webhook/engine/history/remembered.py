@@ -59,7 +59,7 @@ class RememberedSet(Weighed):
         We never address the first container by its name. If an entry does, that container was moved to the
         front while we were off, and all of it is the author's.
         """
-        first = paths.named(paths.get(stored, (*self._containers, 0, "name"))) if self._named else None
+        first = paths.named(paths.get(stored, (*self._containers, 0, "name")) or "") if self._named else None
         if first not in self._named:
             return self.values
         start = (*self._containers, first)
