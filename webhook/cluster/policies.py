@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from webhook.cluster import client, discovery, election, last_good_store, replica_reports
+from webhook.cluster import client, discovery, election, last_good_store, replica_reports, waits
 from webhook.cluster.policy_resources import PolicyResources, Stored
 from webhook.cluster.replica_reports import ReplicaReport, ReplicaReports
 from webhook.documents import paths
@@ -114,7 +114,8 @@ class ClusterPolicies:
         files = await self._new_files.get()
         while (in_force := await self._at_start(files)) is None:
             with contextlib.suppress(TimeoutError):
-                files = await asyncio.wait_for(self._new_files.get(), RETRY_SECONDS)
+                async with asyncio.timeout(RETRY_SECONDS):
+                    files = await self._new_files.get()
         while True:
             self._from_files, self._to_store, self._files_changed = in_force, in_force.good, True
             self._file_problems = [*map(str, files.problems[:_MOST_REPORTED]), *in_force.consequences()]
@@ -158,8 +159,7 @@ class ClusterPolicies:
     async def _follow_changes(self) -> None:
         while True:
             # A watch's version moves on without any change, and the leader may be waiting for that.
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), replica_reports.RENEW_SECONDS)
+            await waits.until_set(self._changed, replica_reports.RENEW_SECONDS)
             self._changed.clear()
             if self._from_files is not None and self.resources.synced:
                 await self._update(self._from_files)
@@ -215,8 +215,7 @@ class ClusterPolicies:
                 log.warning("cannot publish which policies are served", extra={"error": str(failures[0])})
             problem = str(failures[0]) if failures else ""
             pause = RETRY_SECONDS if failures else replica_reports.RENEW_SECONDS
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._report_changed.wait(), started + pause - time.monotonic())
+            await waits.until_set(self._report_changed, started + pause - time.monotonic())
 
     async def _publish(self) -> None:
         if self._report:
