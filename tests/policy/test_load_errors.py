@@ -77,6 +77,12 @@ def test_the_error_gives_the_fix_and_the_fixed_value_loads(message, wrong, meant
     assert problems(meant) == []
 
 
+def test_a_submitter_cannot_be_left_without_a_restart_policy():
+    body = "{match: {kind: RayJob}, enforce: {spec: {submitterPodTemplate: {spec: {restartPolicy: {absent: true}}}}}}"
+    with pytest.raises(loader.InvalidPolicies, match="enforce Never or OnFailure"):
+        engine(body)
+
+
 def test_a_bound_is_held_to_the_same_rules():
     bound = container("resources: {limits: {nvidia.com/gpu: {atMost: 0.5}}}")
     assert problems(bound, "enforce") == ["must be a whole number"]

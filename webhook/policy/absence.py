@@ -44,6 +44,8 @@ def field_flaw(value: Json, shape: Shape, place: _Place, section: str) -> str | 
         return flaw
     if len(value) > 1:
         return "{absent: true} stands in place of a whole value; write it under the field to remove"
+    if place[-3:] == ("submitterPodTemplate", "spec", "restartPolicy"):
+        return "a Job needs a restartPolicy; enforce Never or OnFailure"
     in_container = place[-2] == "rayContainer" or place[-3] in pods.CONTAINER_LISTS
     if (
         shape.required

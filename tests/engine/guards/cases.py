@@ -333,7 +333,6 @@ JOBS = [
     ("submitter would have no image", SUBMITTER, job(CHOSEN), job()),
     ("not elastic", f"metadata: {{{QUEUED}}}", job(SHUTDOWN, autoscaled()), job(SHUTDOWN)),
     ("the submitter cannot resolve", spec("submitterPodTemplate: {spec: {dnsPolicy: Default}}"), job(), SUBMITTER),
-    ("a Job refuses", Enforced(spec("submitterPodTemplate: {spec: {restartPolicy: {absent: true}}}")), job({"submitterPodTemplate": {"spec": {"restartPolicy": "Never", "containers": [container()]}}}), SUBMITTER),
     ("a Job refuses", spec("submitterPodTemplate: {spec: {restartPolicy: Always}}"), job(), SUBMITTER),
 ]  # fmt: skip
 

@@ -42,7 +42,6 @@ def jobs() -> Iterator[Guard]:
                 lambda policy, mode: mode == "SidecarMode" and policy != "Never")
     yield Guard("the submitter would have no image, since the job has no cluster to take one from",
                 (job("submitterPodTemplate"),), lambda template: not paths.get(template, ("spec", "containers", 0, "image")))
-    yield Guard("a Job refuses any restartPolicy but Never and OnFailure, and needs one of them",
-                (given(job("submitterPodTemplate")), job("submitterPodTemplate", "spec", "restartPolicy")),
-                lambda _, policy: policy not in ("Never", "OnFailure"))
+    yield Guard("a Job refuses restartPolicy: Always",
+                (job("submitterPodTemplate", "spec", "restartPolicy"),), lambda policy: policy == "Always")
     # fmt: on
