@@ -188,3 +188,11 @@ def test_an_enforced_sidecar_never_takes_the_ray_containers_place():
         "ray",
         "log",
     ]
+
+
+def test_a_restore_keeps_its_scheduler_where_todays_would_refuse_the_cluster():
+    manifest = cluster(group(change="minReplicas: 1"))
+    today = engine("defaults: {scheduler: {name: kai-scheduler, queue: q}}")
+    assert "schedulerName" not in pod_spec(head(stored(today, manifest)))
+    backup = stored(engine("defaults: {scheduler: {name: volcano}}"), manifest)
+    assert stored(today, backup)["spec"] == backup["spec"]

@@ -114,7 +114,9 @@ def _upheld(
                 return True
         # The rest were ours too, but something that has changed since makes them invalid.
         if claim.role == "scheduler" and result.scheduler_refused and claim.was is None:
-            return claim.policy in result.stack.names
+            # That today's scheduler cannot take a restored cluster is no reason to take out another one.
+            wanted = [block["name"].value for block in result.stack.schedulers if "name" in block]
+            return claim.policy in result.stack.names and past.brought_scheduler in (None, *wanted)
         if claim.role == "kueue" and paths.get(result.merged[0].value, kueue.QUEUE) is None:
             return (OBJECT, kueue.QUEUE) in left_out
         if claim.enforced and result.target.old is None:
