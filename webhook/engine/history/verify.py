@@ -116,7 +116,8 @@ def _upheld(
         if claim.role == "scheduler" and result.scheduler_refused and claim.was is None:
             # That today's scheduler cannot take a restored cluster is no reason to take out another one.
             wanted = [block["name"].value for block in result.stack.schedulers if "name" in block]
-            return claim.policy in result.stack.names and past.brought_scheduler in (None, *wanted)
+            brought = past.brought_scheduler
+            return claim.policy in result.stack.names and (brought is None or brought in wanted)
         if claim.role == "kueue" and paths.get(result.merged[0].value, kueue.QUEUE) is None:
             return (OBJECT, kueue.QUEUE) in left_out
         if claim.enforced and result.target.old is None:
