@@ -15,8 +15,9 @@ IDENTITIES = {
     "volumes": "name",
     "volumeMounts": "mountPath",
     "tolerations": "key",
+    "options": "name",
 }
-WHOLE_ITEMS = ("env", "volumes", "volumeMounts", "tolerations")
+WHOLE_ITEMS = ("env", "volumes", "volumeMounts", "tolerations", "options")
 LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 _FILLED_IN = list(GROUP_DEFAULTS.items())
 RESPELT = {"1024Mi": "1Gi", "2048Mi": "2Gi"}

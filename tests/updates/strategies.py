@@ -46,6 +46,12 @@ GROUP_VALUES = [
     *_each(("template", "metadata", "labels", "cost"), "t1", "t2"),
     *_items((*POD, "tolerations"), "key", {"key": "z", "operator": "Exists"}, {"key": "y", "value": "own"}),
     *_items(
+        (*POD, "dnsConfig", "options"),
+        "name",
+        *({"name": "ndots", "value": n} for n in "12"),
+        {"name": "edns0"},
+    ),
+    *_items(
         (*POD, "volumes"),
         "name",
         {"name": "data", "emptyDir": {}},
@@ -129,6 +135,9 @@ _OVERRIDING = [
     _for_groups(("maxReplicas",), {"atMost": 4}),
     _for_groups(("maxReplicas",), {"atMost": 100}),
     _for_groups(("minReplicas",), {"atLeast": 2}),
+    _for_groups((*POD, "nodeSelector", "pool"), {"absent": True}),
+    _for_groups((*POD, "dnsConfig", "options", ("name", "ndots")), {"name": "ndots", "absent": True}),
+    _for_groups((*POD, "tolerations", ("key", "y")), {"key": "y", "absent": True}),
     *_for_containers(LIMIT, {"atMost": "1Gi"}, REQUEST),
     *(
         Clause({"imageMirrors": {"rayproject/": f"{host}/ray/"}}, (("image",),))

@@ -270,7 +270,7 @@ class ClusterLife(RuleBasedStateMachine):
             }
             assert self.enforces or not lost
             # A manifest's record can have its values derived again, which a restore puts an end to.
-            if self.overridden and has_record(self.manifest):
+            if (self.overridden or lost) and has_record(self.manifest):
                 self.settled = False
             self.live = stored
 
