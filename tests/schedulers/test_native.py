@@ -5,6 +5,7 @@ from kubernetes.aio import client as models
 
 from tests.builders import admit, changed, cluster, engine, group, head, pod_of, pod_spec, stored, worker
 from webhook import gangs
+from webhook.cluster import podgroups
 from webhook.schedulers import native
 from webhook.workloads import sizes
 from webhook.workloads.namespaces import Namespace
@@ -55,3 +56,14 @@ def test_so_is_kuberays_scheduler_label(name, result):
     labelled = cluster(metadata="labels: {ray.io/scheduler-name: volcano}")
     live = stored(engine({"defaults": {"scheduler": {"name": name}}}), labelled)
     assert pod_spec(head(live)).get("schedulerName") == result
+
+
+def test_what_the_server_fixes_at_creation_is_never_fought():
+    using, api = engine("defaults: {scheduler: {name: kubernetes}}"), native.SCHEDULER.api
+    made, grown = (
+        gangs.pod_group(changed(stored(using, cluster(group(change={"replicas": n}))), "metadata: {uid: u}"))
+        for n in (1, 2)
+    )
+    served = changed(made, "spec: {priority: 5, priorityClassName: usual, preemptionPolicy: Never}")
+    assert podgroups.fingerprint(api, served) == podgroups.fingerprint(api, made)
+    assert podgroups.fingerprint(api, served) != podgroups.fingerprint(api, grown)
