@@ -102,4 +102,5 @@ def test_refresh_stops_where_the_plan_no_longer_holds_and_goes_on_when_run_again
     result = run(f"refresh {member} --yes --batch-size 1")
     assert (result.exit_code, "failed calling webhook" in result.stderr) == (1, True)
     assert "Refreshed 1 cluster." in result.stderr
+    assert "In 1 cluster, any running pods keep their earlier values" in result.stderr
     assert pools() == {"a": "a", "b": None, "d": "a", "e": None}

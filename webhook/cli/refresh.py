@@ -203,7 +203,8 @@ def _print_result(refreshed: list[Plan]) -> None:
     lines = [f"Refreshed {terminal.count(len(refreshed), 'cluster')}."]
     if kept := sum(each.pods == "new-only" for each in refreshed):
         lines.append(
-            f"In {kept:,}, running pods keep their earlier values; raypolicy audit lists them as lagging."
+            f"In {terminal.count(kept, 'cluster')}, any running pods keep their earlier values; "
+            "raypolicy audit lists those as lagging."
         )
     split: dict[str, list[str]] = {}
     for each in refreshed:
