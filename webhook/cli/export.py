@@ -4,7 +4,7 @@ import click
 
 from webhook.cli import options, sessions, terminal
 from webhook.documents import writer
-from webhook.tools import exports, live_objects, targets
+from webhook.tools import exports, fleet, live_objects, targets
 from webhook.workloads import clusters, parents
 
 
@@ -40,6 +40,7 @@ def export(
 
     async def read(session: sessions.Session) -> list[exports.Export]:
         found = []
+        where = (await fleet.sizing(session.connection, session.namespace)).named(session.namespace)
         for target in wanted:
             stored = await live_objects.get(session.connection, session.namespace, target)
             owner = clusters.owner(stored["metadata"])
@@ -47,7 +48,7 @@ def export(
                 parent = targets.Target(owner["kind"], owner["name"])
                 raise click.ClickException(terminal.safe(f"KubeRay made {target} for {parent}; export that"))
             cluster = await live_objects.cluster_of(session.connection, stored)
-            found.append(exports.of(stored, cluster, allow_restart=allow_restart))
+            found.append(exports.of(stored, cluster, where, allow_restart=allow_restart))
         return found
 
     results = sessions.run(read, access, namespace)

@@ -10,6 +10,7 @@ from webhook.documents.names import LAST_APPLIED
 from webhook.documents.paths import Json, Path
 from webhook.schedulers import registry
 from webhook.workloads import parents
+from webhook.workloads.namespaces import Namespace
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,11 @@ class Export:
     warnings: tuple[str, ...]
 
 
-def of(stored: Json, cluster: Json | None, *, allow_restart: bool) -> Export:
+def of(stored: Json, cluster: Json | None, namespace: Namespace, *, allow_restart: bool) -> Export:
     """Export a RayCluster, or a parent with the values that its running `cluster` has."""
     manifest = _as_manifest(stored)
     if stored["kind"] == "RayCluster":
-        return _with_gang(stored, manifest)
+        return _with_gang(stored, manifest, namespace)
     if cluster is None:
         if parents.cluster_of(stored) is None or records.text_of(stored, records.TEMPLATE_KEY):
             return Export((manifest,), ())
@@ -72,9 +73,9 @@ def _as_manifest(stored: Json) -> Json:
     return manifest
 
 
-def _with_gang(cluster: Json, manifest: Json) -> Export:
+def _with_gang(cluster: Json, manifest: Json, namespace: Namespace) -> Export:
     """Add the PodGroup that a cluster's pods wait for, since nobody will make it any more."""
-    if group := gangs.pod_group(cluster):
+    if group := gangs.pod_group(cluster, namespace):
         own = group | {"metadata": {key: group["metadata"][key] for key in ("name", "namespace")}}
         return Export((own, manifest), ("its PodGroup is included, and is yours to resize from now on",))
     scheduler = registry.SCHEDULERS.get(gangs.placement(cluster).scheduler or "")

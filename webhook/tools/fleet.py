@@ -43,6 +43,18 @@ async def snapshot(connection: client.Client, scope: str | None) -> namespaces.S
         found = {"Namespace": [each async for each in connection.list(client.path(path), limit=500)]}
     else:
         found = {"Namespace": [await connection.get(client.path(path, name=scope))]}
+    return await _with_facts(connection, scope, found)
+
+
+async def sizing(connection: client.Client, scope: str | None) -> namespaces.Snapshot:
+    """Read only what the size of a pod depends on, which needs no right to read namespaces."""
+    return await _with_facts(connection, scope, {})
+
+
+async def _with_facts(
+    connection: client.Client, scope: str | None, listed: dict[str, list[Json]]
+) -> namespaces.Snapshot:
+    found = dict(listed)
     for kind, within in (("LimitRange", scope), ("PriorityClass", None), ("RuntimeClass", None)):
         try:
             listing = connection.list(client.path(namespaces.APIS[kind], within), limit=500)
@@ -88,7 +100,7 @@ async def summaries(
     async for pod in connection.list(client.path("v1/pods", scope), selector=pods.CLUSTER_LABEL, limit=500):
         metadata = pod["metadata"]
         counts[metadata["namespace"], metadata["labels"][pods.CLUSTER_LABEL]][nodes.state(pod)] += 1
-    known = await snapshot(connection, scope)
+    known = await sizing(connection, scope)
     phases = await _phases(connection, scope, apis)
     async for cluster in connection.list(client.path(discovery.CLUSTERS, scope)):
         namespace, name = cluster["metadata"]["namespace"], cluster["metadata"]["name"]
