@@ -31,6 +31,10 @@ FAILS_LATER = {
     "authOptions.secretName": "the variable that KubeRay makes of it",
     "gcsFaultToleranceOptions.redis": "the variable that KubeRay makes of it",
     "restartPolicy: must be one of": "the policy, since the API server drops such a value from an init container",
+    "entrypointResources": "the job's submission",
+    "an image reference without spaces": "the kubelet",
+    "podGroupName": "an API server that has the field",
+    "numOfHosts": "the group, which would have no pods",
     "cannot resolve the head's name": "DNS",
     "the kubelet does not start": "the kubelet",
     "already has a mount there": "the mount that the other hides",
@@ -101,11 +105,18 @@ def judge(case, oracle, namespace):
         return None
     if outcome.denial:
         return _refused(case, oracle, "by a denial", outcome.denial)
+    if fault and "`max_workers` is smaller" in fault and _has_inverted_replicas(case.author):
+        return Verdict("the author's own object is invalid, which only KubeRay would say")
     if fault:
         return Verdict(MADE_INVALID, fault)
     if left_out:
         return _refused(case, oracle, "by a guard", left_out[0])
     return Verdict("applied" if outcome.patch else "nothing to change")
+
+
+def _has_inverted_replicas(cluster):
+    groups = builders.defaulted(cluster)["spec"]["workerGroupSpecs"]
+    return any(each["minReplicas"] > each["maxReplicas"] for each in groups)
 
 
 def _refused(case, oracle, how, reason):
