@@ -105,9 +105,11 @@ def holds_for(name, preview):
             yield "shutdownAfterJobFinishes" not in after["spec"]
     if name == "flyte" and is_job and autoscales:
         yield "idleTimeoutSeconds" in spec["autoscalerOptions"]
+    # A cron job's template has no metadata. Its jobs get their labels when KubeRay creates them.
+    is_cron = after["kind"] == "RayCronJob"
     if name == "kueue-queues" and spec:
         keeps_its_cluster = is_job and not after["spec"].get("shutdownAfterJobFinishes")
-        yield ("kueue.x-k8s.io/queue-name" in labels) != keeps_its_cluster
+        yield ("kueue.x-k8s.io/queue-name" in labels) != (keeps_its_cluster or is_cron)
     for index, (old, new) in enumerate(pairs):
         worker, metadata = index > 0, new["template"].get("metadata") or {}
         containers = pod(new)["containers"]
@@ -183,7 +185,8 @@ def holds_for(name, preview):
             case "created-by":
                 yield metadata["annotations"]["example.com/created-by"] == "unknown"
             case "cost-labels":
-                yield metadata["labels"]["cost-center"] == labels["cost-center"] == "4711"
+                yield metadata["labels"]["cost-center"] == "4711"
+                yield labels.get("cost-center") == (None if is_cron else "4711")
 
 
 def images_of(manifest):

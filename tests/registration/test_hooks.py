@@ -188,7 +188,7 @@ def test_policies_that_differ_only_in_their_namespaces_share_one_hook():
 
 def test_a_team_with_huge_selectors_widens_only_its_own_hook():
     modest = team_policy(1, selector={"matchLabels": {"app": "modest"}})
-    huge = team_policy(0, selector={"matchLabels": {f"key-{n}": f"value-{n}" for n in range(300)}})
+    huge = team_policy(0, selector={"matchLabels": {f"key-{n}": f"value-{n}-{'x' * 20}" for n in range(280)}})
     (hook,) = enforced_hooks(huge, modest)
     assert "modest" in hook.test
     assert "value-0" not in hook.test

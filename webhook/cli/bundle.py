@@ -17,7 +17,7 @@ from webhook.policy import definitions, loader
 )
 @options.output("resources", "helm")
 def bundle(places: tuple[Path, ...], output: str) -> None:
-    """Print the policies in files and folders, ready to install.
+    """Print a folder of policies, ready to install.
 
     Test cases and other files are left out. The API server, or Helm's upgrade, refuses a policy that does
     not load.
