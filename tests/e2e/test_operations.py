@@ -206,7 +206,9 @@ def test_a_hundred_reloads_with_broken_ones_among_them(installed):
         wait_for(lambda: "v100" in versions, "the last version")
     assert counts() == [(80, 20)] * 2
     assert not set(versions) & {f"v{version}" for version in broken}
-    events = installed.events(webhooks.NAMESPACE, "PolicyReloadFailed")
+    # Other tests' replicas leave such Events in the same namespace.
+    recorded = installed.events(webhooks.NAMESPACE, "PolicyReloadFailed")
+    events = [event for event in recorded if event["message"].startswith(f"{installed.policies}/")]
     assert {event["involvedObject"]["name"] for event in events} == {"raypolicy-0", "raypolicy-1"}
     assert all("b.yaml" in event["message"] for event in events)
 
