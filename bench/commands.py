@@ -18,7 +18,7 @@ from testbed.controlplane import ControlPlane
 from webhook.workloads import clusters, pod_builder
 
 _NAMESPACES, _CLUSTERS = 30, 1000
-_HEADER = ("Command", "Input", "Time", "CPU time", "Peak memory")
+_HEADER = ("Command", "Input", "Time", "CPU time")
 
 # Every cluster of the fleet is older than this, and breaks it.
 _CAP = """
@@ -35,10 +35,9 @@ spec:
 class _Cost:
     seconds: float
     cpu_seconds: float
-    mib: float
 
-    def cells(self) -> tuple[str, str, str]:
-        return f"{self.seconds:.2f} s", f"{self.cpu_seconds:.2f} s", f"{self.mib:.0f} MiB"
+    def cells(self) -> tuple[str, str]:
+        return f"{self.seconds:.2f} s", f"{self.cpu_seconds:.2f} s"
 
 
 def run() -> None:
@@ -62,7 +61,7 @@ def _cost(*arguments: str | Path, runs: int = 1, expect: str = "") -> _Cost:
             output.seek(0)
             if expect not in (text := output.read()) or status:
                 raise SystemExit(f"raypolicy {arguments[0]} went wrong: {text[-1000:]}")
-        costs.append(_Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
+        costs.append(_Cost(seconds, usage.ru_utime + usage.ru_stime))
     return sorted(costs, key=lambda each: each.seconds)[runs // 2]
 
 
