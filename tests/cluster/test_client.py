@@ -123,6 +123,28 @@ async def test_a_mirror_whose_version_is_gone_lists_again_and_learns_what_it_mis
     assert sorted(mirror.items) == [f"{namespace}/{name}" for name in ("added", "kept", "watched")]
 
 
+@pytest.mark.parametrize(
+    ("refusals", "warnings"),
+    [([429], 0), ([429] * (informers.BUSY_TRIES + 2), 1), ([429, 403, 403], 1), ([403], 1)],
+)
+async def test_a_failing_watch_is_logged_once_unless_the_api_server_is_only_busy_for_a_moment(
+    admin, monkeypatch, caplog, refusals, warnings
+):
+    monkeypatch.setattr(informers, "MAX_RETRY_SECONDS", 0.2)
+    left, pages = list(refusals), admin.pages
+
+    def refusing(*arguments, **options):
+        if left:
+            raise client.ApiError(left.pop(0), "not now")
+        return pages(*arguments, **options)
+
+    monkeypatch.setattr(admin, "pages", refusing)
+    mirror = informers.Mirror(admin, client.path("v1/namespaces"), informers.key_of, lambda *_: None)
+    async with running(mirror.run()):
+        await mirror.synced.wait()
+    assert caplog.messages == ["a watch failed"] * warnings
+
+
 async def test_a_namespace_that_the_watch_has_not_seen_opt_in_is_fetched(control_plane, admin):
     name = control_plane.namespace(opted_in=False, labels={"tier": "old"})
     known = namespaces.Namespaces(admin)

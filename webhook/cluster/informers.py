@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 MAX_RETRY_SECONDS = 5.0
 MAX_PAUSE_SECONDS = 0.02
+BUSY_TRIES = 5
+"""The API server answers 429 while it fills its cache of a new CRD. Only this many in a row are logged."""
 BACKGROUND = 10
 """How many times longer work gives way if nobody waits for it."""
 
@@ -76,7 +78,7 @@ class Mirror(Generic[T]):
         return self._version
 
     async def run(self) -> None:
-        failures = 0
+        failures, logged = 0, False
         while True:
             started = time.monotonic()
             try:
@@ -92,7 +94,9 @@ class Mirror(Generic[T]):
                 # answers 410 if the version is too old, and 504 if it is too new, as after a restore.
                 if status not in (0, 401, 403, 429):
                     self._version = ""
-                if failures == 1 and status != 410:
+                logged = logged and failures > 1
+                if not logged and status != 410 and (status != 429 or failures >= BUSY_TRIES):
+                    logged = True
                     log.warning("a watch failed", extra={"path": self._path, "error": repr(error)})
             await asyncio.sleep(min(0.2 * 2 ** min(failures, 8), MAX_RETRY_SECONDS) * random.uniform(0.5, 1))
 
