@@ -196,3 +196,41 @@ def test_a_restore_keeps_its_scheduler_where_todays_would_refuse_the_cluster():
     assert "schedulerName" not in pod_spec(head(stored(today, manifest)))
     backup = stored(engine("defaults: {scheduler: {name: volcano}}"), manifest)
     assert stored(today, backup)["spec"] == backup["spec"]
+
+
+class TestASourceThatWasEditedWhileWeWereOff:
+    COMPUTED = engine(
+        "defaults: {groups: [{rayStartParams: {num-cpus: {cel: 'string(group.maxReplicas)'}}}]}"
+    )
+    VERSIONED = engine("defaults: {groups: [{template: {metadata: {labels: {ray: '${rayVersion}'}}}}]}")
+
+    @pytest.fixture(params=["tie", "deleted tie", "cel", "version"])
+    def live(self, request):
+        using = {"cel": self.COMPUTED, "version": self.VERSIONED}.get(request.param, TIED)
+        old = stored(using, cluster(group(change="{labels: {zone: a}, maxReplicas: 1, minReplicas: 0}")))
+        worker(old).update(labels={} if request.param == "deleted tie" else {"zone": "b"}, maxReplicas=0)
+        pod_spec(head(old))["containers"][0]["image"] = "rayproject/ray:2.57.0"
+        return using, old
+
+    def test_an_unrelated_update_derives_nothing_again(self, live):
+        using, old = live
+        noted = changed(old, "metadata: {annotations: {note: x}}")
+        assert stored(using, noted, old) == noted
+
+    def test_an_update_that_changes_it_once_more_does(self):
+        old = stored(TIED, cluster(group(change="labels: {zone: a}")))
+        worker(old)["labels"]["zone"] = "b"
+        result = stored(TIED, cluster(group(change="labels: {zone: c}")), old)
+        assert pod_spec(worker(result))["nodeSelector"] == {"zone": "c"}
+
+
+def test_an_enforced_sidecar_that_was_first_and_is_then_deleted_comes_back_whole_in_one_call():
+    using = engine(
+        "enforce: {groups: [{template: {spec: {containers: "
+        "[{name: log, image: log, resources: {limits: {memory: {atMost: 1Gi}}}}]}}}]}"
+    )
+    greedy = container("log") | {"resources": {"requests": {"memory": "2Gi"}}}
+    old = stored(using, cluster(group(pod={"containers": [greedy, container("ray")]})))
+    once = stored(using, cluster(), old)
+    assert [each["name"] for each in pod_spec(worker(once))["containers"]] == ["ray", "log"]
+    assert stored(using, once, old)["spec"] == once["spec"]

@@ -90,6 +90,8 @@ class ClusterLife(RuleBasedStateMachine):
     """The stored values that the manifest lacks."""
     doubtful: set
     """Paths where the manifest holds a value that was ours first, and so may only have been read back."""
+    displaced: set
+    """Those of `overridden` that a refresh or a changed source took from such paths, and no `enforce`."""
     settled: bool
     """Whether nothing has happened, since the manifest was applied, that applying it again may undo."""
 
@@ -103,7 +105,7 @@ class ClusterLife(RuleBasedStateMachine):
         for edit in edits:
             edit(self.manifest)
         self.verb, self.last_applied, self.settled = verb, self.manifest, True
-        self.overridden, self.ours, self.doubtful = {}, {}, set()
+        self.overridden, self.ours, self.doubtful, self.displaced = {}, {}, set(), set()
         # A cluster that today's enforce denies may be older than the policy.
         sent = self.request(self.manifest, {}, {})
         self.live = self.admit(sent, None) or builders.defaulted(sent)
@@ -145,6 +147,7 @@ class ClusterLife(RuleBasedStateMachine):
             return
         changed = {path: pair for path, pair in self.missing_from(self.live).items() if path in self.doubtful}
         self.settled = self.settled and all(self.overridden.get(path) == changed[path] for path in changed)
+        self.displaced |= {path for path in changed if path not in self.overridden}
         self.overridden |= changed
 
     def missing_from(self, stored):
@@ -242,6 +245,12 @@ class ClusterLife(RuleBasedStateMachine):
         before, self.live = self.live, self.admit(sent, self.live)
         assert differences(before, self.live) == {}
 
+    @rule()
+    def annotate(self):
+        """Unlike the operator's round trip, this update is no exempt one, so the engine evaluates it."""
+        sent = self.edited(strategies.Write((), ("metadata", "annotations", "seen"), "yes"), self.live)
+        assert differences(sent, self.admit(sent, self.live)) == {}
+
     @rule(edit=st.sampled_from([strategies.Write((), SKIP, "*"), strategies.Delete((), TEAM)]))
     def take_away_the_reason_for_values(self, edit):
         sent = self.edited(edit, self.live)
@@ -257,7 +266,7 @@ class ClusterLife(RuleBasedStateMachine):
             now = fields.values(stored)
             for path, (written, _) in self.overridden.items():
                 revived = now.get(path) == written and fields.field_of(path) not in self.enforced_fields
-                assert not revived or path[-1] == "image"
+                assert not revived or path[-1] == "image" or path in self.displaced
             # The author's next apply is judged afresh.
             self.live, self.settled = stored, self.settled and not self.overridden
             self.allow_changes_to_doubtful_values()
@@ -272,6 +281,11 @@ class ClusterLife(RuleBasedStateMachine):
             # A manifest's record can have its values derived again, which a restore puts an end to.
             if (self.overridden or lost) and has_record(self.manifest):
                 self.settled = False
+            # A restore is a CREATE, so defaults fill the fields that the backup lacks.
+            lacking = {path for path, (_, value) in self.overridden.items() if value is None}
+            self.overridden |= {
+                path: pair for path, pair in self.missing_from(stored).items() if path in lacking
+            }
             self.live = stored
 
     @invariant()
@@ -283,7 +297,7 @@ class ClusterLife(RuleBasedStateMachine):
             if self.overridden.get(path) != pair and fields.field_of(path) not in self.enforced_fields
         }
         assert unexplained == {}
-        self.overridden = missing
+        self.overridden, self.displaced = missing, self.displaced & missing.keys()
         written, stored = fields.values(self.manifest), fields.values(self.live)
         self.doubtful = {path for path, value in self.ours.items() if written.get(path) == value} | {
             path for path in self.doubtful if path in written

@@ -170,13 +170,9 @@ def _failed(policy: Policy, error: str, failed_before: bool) -> Finding:
 
 def _stored(target: Target, new: list[Part], covering: "NamespacePolicies") -> list[Part]:
     """Return the stored object's parts with their author's view. Only CEL needs the workers."""
-    needed = (
-        new if covering.has_conditions else [part for part in new[:2] if not part.key.startswith("worker")]
-    )
-    known = {part.key: parts.as_stored(part, target.cache) for part in needed if part.memory}
-    if not covering.has_conditions:
-        return list(known.values())
-    return [known.get(part.key, part) for part in parts.split(target.kind, target.old or {})]
+    if covering.has_conditions:
+        return parts.all_stored(target, new)
+    return [parts.as_stored(p, target.cache) for p in new[:2] if p.memory and not p.key.startswith("worker")]
 
 
 class _LabelIndex(Generic[_T]):

@@ -10,7 +10,7 @@ from webhook.documents import paths
 from webhook.documents.paths import EMPTY, Json, Path
 from webhook.engine import team_values
 from webhook.engine.cache import Cache, Weighed
-from webhook.engine.model import OBJECT, Part, Remembered
+from webhook.engine.model import OBJECT, Part, Remembered, Target
 from webhook.policy.model import Absent
 from webhook.workloads import clusters, pods
 from webhook.workloads.kinds.adapter import Kind, PartType
@@ -67,6 +67,12 @@ def as_stored(part: Part, cache: Cache) -> Part:
     return replace(
         old, with_teams=team_values.added_to(authored, stored, part.memory.held if part.memory else ())
     )
+
+
+def all_stored(target: Target, new: Sequence[Part]) -> list[Part]:
+    """Return the stored object's parts. Those that the update keeps have their author's view."""
+    known = {part.key: as_stored(part, target.cache) for part in new if part.memory}
+    return [known.get(part.key, part) for part in split(target.kind, target.old or {})]
 
 
 def without(value: Json, remembered: tuple[Remembered, ...], part_type: PartType, cache: Cache) -> Json:

@@ -4,6 +4,8 @@ Each step is a function in a module or folder of its own. The steps return value
 another, so this file is the only place that knows their order.
 """
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from webhook import records
@@ -25,7 +27,7 @@ from webhook.engine.model import OBJECT, Ban, Finding, Part, Target
 from webhook.engine.result import report
 from webhook.engine.result.report import Pass
 from webhook.engine.scheduling import choose, existing, kueue
-from webhook.engine.sources import Context
+from webhook.engine.subject import Subject
 from webhook.policy.model import is_teams
 from webhook.policy.substitution import Template
 from webhook.workloads import clusters, parents
@@ -81,10 +83,10 @@ def _apply_once(
     target: Target, policies: NamespacePolicies, authored: list[Part], past: Past, auditing: bool
 ) -> Evaluation:
     """Apply policy to an object as its author wrote it."""
-    context = sources.context_of(target, authored[0].authored, authored)
+    context = sources.context_of(target, authored[0].authored, partial(Subject, target, authored))
     if past.has_restored_entries:
         authored = [merge.with_restored_values(Merger(target, context), part) for part in authored]
-        context = sources.context_of(target, authored[0].visible, authored)
+        context = sources.context_of(target, authored[0].visible, partial(Subject, target, authored))
     afresh = target.old is None or past.refreshing
 
     # A cluster that never had policy applied gets no defaults until it is refreshed.
@@ -97,7 +99,7 @@ def _apply_once(
             target, context, stack, matched.audited, authored, untouched, matched.findings, (), version
         )
     limits.check(authored, stack, target.cache)
-    before = _before(target, context, matched, stack, authored) if stack.enforces else None
+    before = _before(target, matched) if stack.enforces else None
 
     # A scheduler can refuse the cluster as policy leaves it. One is then chosen a second time.
     refusal = None
@@ -134,16 +136,11 @@ def _apply_once(
     )
 
 
-def _before(
-    target: Target, context: Context, matched: Matched, stack: Stack, authored: list[Part]
-) -> Before | None:
+def _before(target: Target, matched: Matched) -> Before | None:
     if matched.before is None:
         return None
-    existing_parts = [part for part in authored if part.memory] if stack.varies else []
-    stored = [parts.as_stored(part, target.cache) for part in existing_parts or authored[:1]]
     return Before(
         stack=target.cache.get(Stack, target.kind, matched.before, matched.skipped),
-        context=replace(context, object=stored[0].authored, parts=stored, subjects=[]),
         autoscaling=not target.kind.has_groups or bool(paths.get(target.old, clusters.AUTOSCALING)),
     )
 

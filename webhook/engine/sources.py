@@ -1,13 +1,13 @@
 """What a substitution such as `${labels:team}` reads."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Final
 
 import msgspec
 
 from webhook.documents import names, paths
 from webhook.documents.paths import EMPTY, Json, Path
-from webhook.engine import creator, variables
+from webhook.engine import creator, parts, variables
 from webhook.engine.model import Part, Target
 from webhook.engine.subject import Subject
 from webhook.policy import cel
@@ -21,35 +21,44 @@ NAMING = frozenset(("name", "applicationId"))
 """The sources that need the object's name."""
 
 
-class Context(msgspec.Struct, frozen=True):
+class Context:
     """What substitutions read of the whole object."""
 
-    namespace: Namespace
-    object: Json
-    """As its author wrote it."""
-    name: str
-    target: Target | None = None
-    parts: Sequence[Part] = ()
-    """With `target`, what the version, the creator and computed values are worked out from."""
-    subjects: list[Subject] = []
-    """Holds the subject for those, once something has asked for it."""
+    def __init__(
+        self, namespace: Namespace, authored: Json, name: str, subject: Callable[[], Subject] | None = None
+    ) -> None:
+        """`subject` is called only for Ray's version, the creator or a computed value."""
+        self.namespace: Final = namespace
+        self.object: Final = authored
+        self.name: Final = name
+        self._make_subject: Final = subject
+        self._subject: Subject | None = None
+        self._stored: Context | None = None
 
     def subject(self) -> Subject:
         """Raises Unresolved where only a record's own name and namespace are known."""
-        if self.target is None:
-            raise Unresolved("a source is missing")
-        if not self.subjects:
-            self.subjects.append(Subject(self.target, list(self.parts)))
-        return self.subjects[0]
+        if self._subject is None:
+            if self._make_subject is None:
+                raise Unresolved("a source is missing")
+            self._subject = self._make_subject()
+        return self._subject
+
+    def stored(self) -> "Context":
+        """Return the same for the stored object of an update."""
+        if self._stored is None:
+            target, new = self.subject().target, self.subject().parts
+            root = parts.as_stored(new[0], target.cache).visible
+            self._stored = context_of(target, root, lambda: Subject(target, parts.all_stored(target, new)))
+        return self._stored
 
 
-def context_of(target: Target, authored: Json, object_parts: Sequence[Part] = ()) -> Context:
+def context_of(target: Target, authored: Json, subject: Callable[[], Subject] | None = None) -> Context:
     """A `generateName` is completed here. The patch fixes that name only if a value ends up using it."""
     metadata = target.object.get("metadata") or EMPTY
     name = metadata.get("name") or ""
     if not name and not target.kind.is_pod and (prefix := metadata.get("generateName")):
         name = names.generated(prefix, target.request.uid)
-    return Context(target.request.namespace, authored, name, target if object_parts else None, object_parts)
+    return Context(target.request.namespace, authored, name, subject)
 
 
 class Sources(msgspec.Struct, frozen=True):
@@ -97,6 +106,10 @@ class Sources(msgspec.Struct, frozen=True):
         if not isinstance(value, Template):
             return value
         return value.resolve(msgspec.structs.replace(self, path=path) if value.reads_part else self)
+
+    def as_stored(self) -> "Sources":
+        """Return the sources as the stored object has them, for a part that exists already."""
+        return Sources(self.context.stored(), self.part, self.part.stored or {})
 
     def meter(self) -> cel.Meter:
         return self.context.subject().target.meter

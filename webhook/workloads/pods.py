@@ -88,3 +88,11 @@ def required_value(spec: Json | None, label: str) -> str | None:
         for term in required_terms(paths.get(spec, REQUIRED_AFFINITY))
     ]
     return min(allowed[0]) if len(set(allowed)) == 1 and len(allowed[0]) == 1 else None
+
+
+def label_at(group: Json, source: Path) -> Any:
+    """Return the value at a path in a group, which may be that of a node label in its required affinity."""
+    affinity = (*clusters.POD, *REQUIRED_AFFINITY)
+    if source[: len(affinity)] != affinity or not isinstance(source[-3], tuple):
+        return paths.get(group, source)
+    return required_value(paths.get(group, clusters.POD), dict(source[-3]).get("key", ""))

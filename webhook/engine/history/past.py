@@ -129,7 +129,7 @@ def _checked(
 
 def _claims(record: records.Record, target: Target, sent: list[Part], inherited: bool) -> Claims:
     _, sets = _checked(record, {part.key: part for part in sent}, target)
-    claiming = [(part, sets[part.key].values) for part in sent if part.key in sets]
+    claiming = [(part, sets[part.key].fitting(part.sent)) for part in sent if part.key in sets]
     work = sum(
         len(values) * len(msgspec.json.encode(part.sent)) for part, values in claiming if len(values) > 16
     )

@@ -119,12 +119,11 @@ def following_containers(
     if was == now or was is None or now is None:
         return None
     first, old_first, new_first = (*start, 0), (*start, paths.named(was)), (*start, paths.named(now))
-    moved = paths.get(part.sent, old_first) is not None
-    if not moved and paths.get(stored, new_first) is None:
+    if paths.get(part.sent, old_first) is None and paths.get(stored, new_first) is None:
         return None  # The first container has only been renamed.
     # A sidecar of ours that now comes first is the Ray container, and so the author's.
     is_sidecar = any(each.path == (*new_first, "name") for each in values)
-    targets = {first: old_first if moved else None, new_first: None if is_sidecar else first}
+    targets = {first: old_first, new_first: None if is_sidecar else first}
     result = {}
     for each in values:
         container, rest = each.path[: len(first)], each.path[len(first) :]

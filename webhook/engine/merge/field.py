@@ -141,18 +141,36 @@ def _derived(rule: Rule, prepared: Write | None, walk: Walk) -> tuple[Any, Write
     """Resolve a template: once for a whole cluster, if it is the same in each group."""
     known: tuple[Any, Write] | None = walk.shared.get(rule)
     if known is None:
-        try:
+        if isinstance(rule, Remembered) and rule.given is not None:
+            value = _derived_again(rule, walk.sources)
+        else:
             value = walk.sources.resolved(rule.value, rule.path)
-        except TooCostly:
-            # Losing a value that a running cluster has would be worse than not deriving it again.
-            if not isinstance(rule, Remembered) or rule.given is None:
-                raise
-            value = rule.given
         was = rule.was if isinstance(rule, Remembered) else None
         known = value, prepared or Write(rule, entry_for(rule, value, was, walk.sources), was)
         if not rule.value.per_group:
             walk.shared[rule] = known
     return known
+
+
+def _derived_again(rule: Remembered, sources: Sources) -> Any:
+    """Follow a source only if this update changes it, and not if it was edited while we were off."""
+    try:
+        value = sources.resolved(rule.value, rule.path)
+    except TooCostly:
+        # Losing a value that a running cluster has would be worse than not deriving it again.
+        return rule.given
+    except Unresolved:
+        if _in_stored(rule, sources) is None:
+            return rule.given
+        raise
+    return rule.given if value != rule.given and value == _in_stored(rule, sources) else value
+
+
+def _in_stored(rule: Remembered, sources: Sources) -> Any:
+    try:
+        return sources.as_stored().resolved(rule.value, rule.path)
+    except Unresolved:
+        return None
 
 
 def _overriding(rule: Rule, value: Any, was: Any, mirrored: bool, walk: Walk) -> Write:

@@ -1,7 +1,6 @@
 """Fills in a group's Ray label from its node selector or required affinity, or the other way round."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -59,13 +58,6 @@ def tie(
     return merged
 
 
-def value_at(group: Json, source: Path) -> Any:
-    """Return the value of the side that a label was tied to."""
-    if source[: len(_AFFINITY)] != _AFFINITY or len(source) < 3 or not isinstance(source[-3], tuple):
-        return paths.get(group, source)
-    return pods.required_value(paths.get(group, clusters.POD), dict(source[-3]).get("key", ""))
-
-
 def _sides(tie: Tie, group: Json) -> tuple[str | None, str | None, Path]:
     """Return a group's Ray label, its node's label, and where that is stated."""
     ray, node = paths.get(group, tie.sides[0]), paths.get(group, tie.sides[1])
@@ -79,7 +71,7 @@ def _sides(tie: Tie, group: Json) -> tuple[str | None, str | None, Path]:
         "values",
         0,
     )
-    return None, value_at(group, source), source
+    return None, pods.label_at(group, source), source
 
 
 def _is_settled(tie: Tie, known: Sequence[Tie] | None, part: Part, ray: str | None, node: str | None) -> bool:

@@ -14,9 +14,10 @@ from webhook.engine.merge import adjustments, builtins, label_selectors, plan, r
 from webhook.engine.merge.plan import NOTHING_BANNED, Banned, Merged, Merger, Plan
 from webhook.engine.merge.stack import Extras, Stack
 from webhook.engine.model import Ban, Part, Remembered
-from webhook.engine.sources import Context, Sources
+from webhook.engine.sources import Sources
 from webhook.policy.model import Absent, Setting
 from webhook.policy.substitution import Unresolved
+from webhook.workloads import pods
 from webhook.workloads.kinds.adapter import PartType
 
 
@@ -24,7 +25,6 @@ class Before(msgspec.Struct, frozen=True):
     """What today's policy makes of the stored object. `enforce` acts only on what differs from that."""
 
     stack: Stack
-    context: Context
     autoscaling: bool
 
 
@@ -160,7 +160,7 @@ def _put_back(
     compiled = merger.cache.get(_PutBack, merger.cache, remembered, today, part.type, autoscaling)
     merged = merger.apply(compiled.plan, part, banned)
     for (source, value), tie in compiled.ties:
-        if label_selectors.value_at(merged.value, source) == value:
+        if pods.label_at(merged.value, source) == value:
             merged = merger.apply(tie, part, banned, merged)
     return merged
 
@@ -176,13 +176,13 @@ def _acting(
     )
     applied = None if then is today else {(each.rank, each.path) for each in then.enforced}
     changed = merged.value != part.stored
-    now, earlier = Sources(inputs.merger.context, part, merged.value), Sources(before.context, old, old.sent)
+    now = Sources(inputs.merger.context, part, merged.value)
     acting = {
         setting.path
         for setting in today.enforced
         if (applied is not None and (setting.rank, setting.path) not in applied)
         or (changed and _is_edited(setting, part, old, merged))
-        or (adjustments.varies(setting) and _demand(setting, now) != _demand(setting, earlier))
+        or (adjustments.varies(setting) and _demand(setting, now) != _demand(setting, now.as_stored()))
     }
     # The settings for one field only give the right value together, as do those for a limit and its request.
     removing = removals.Paths(s for s in today.enforced if s.path in acting and isinstance(s.value, Absent))

@@ -100,7 +100,9 @@ class Merger:
         entries: tuple[GroupEntry, ...] = ()
         if part.group is not None:
             entries = stack.entries_for(part, autoscaling)
-        elif autoscaling and stack.reaches_autoscaler and (head := parts.head_of(self.context.parts)):
+        elif (
+            autoscaling and stack.reaches_autoscaler and (head := parts.head_of(self.context.subject().parts))
+        ):
             entries = stack.entries_for(parts.as_stored(head, self.cache) if as_stored else head, autoscaling)
         key = (stack, part_type, autoscaling, entries, layout, scheduler, kueue)
         return self.cache.get(_todays, self.cache, self.environment, *key)

@@ -39,8 +39,9 @@ class Workload:
         """Return what substitutions and rules read. Here `ray` is the cluster with policy applied."""
         if self._sources is None:
             target, whole = self.target, self.subject.parts
-            context = sources.context_of(target, target.object, whole)
-            context = replace(context, subjects=[Subject(target, whole, self._family.ray)])
+            context = sources.context_of(
+                target, target.object, lambda: Subject(target, whole, self._family.ray)
+            )
             self._sources = Sources(context, whole[0], target.object)
         return self._sources
 

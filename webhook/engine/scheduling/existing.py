@@ -51,7 +51,7 @@ def for_existing(
     moved = (
         before is not None
         and stack.enforces_scheduler
-        and not _demands(stack, context, root) <= _demands(before.stack, before.context, root)
+        and not _demands(stack, context, root) <= _demands(before.stack, context.stored(), root)
     )
     if (operator := target.environment.operator_scheduler) and not recorded:
         return replace(staying, choice=enforced(registry.SCHEDULERS[operator]), imposed=moved)
