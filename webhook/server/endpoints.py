@@ -9,16 +9,33 @@ from typing import cast
 
 import msgspec
 from aiohttp import HttpVersion11, hdrs, web
+from msgspec.structs import replace
 
 from webhook.admission import handler, reviews
 from webhook.documents.paths import EMPTY, Json
 from webhook.engine import Engine
-from webhook.server import bodies, metrics, policy_endpoint, replies, turns
+from webhook.server import bodies, metrics, policy_endpoint, turns
 from webhook.server.cluster_access import ClusterAccess
-from webhook.server.replies import Reply
+from webhook.workloads.claims import Right
 from webhook.workloads.namespaces import Namespace
 
 log = logging.getLogger(__name__)
+
+_VALIDATING = {"/mutate": False, "/validate": True}
+_PATHS = (*_VALIDATING, policy_endpoint.PATH)
+
+
+class _Fetched(msgspec.Struct, frozen=True):
+    """What a review has waited for so far."""
+
+    namespace: Namespace | None = None
+    stored: Json | None = None
+    by_operator: bool | None = None
+    has_turn: bool = False
+
+
+_NOTHING = _Fetched()
+_Wait = Callable[[_Fetched], Awaitable[_Fetched]]
 
 
 class AdmissionEndpoint:
@@ -33,31 +50,25 @@ class AdmissionEndpoint:
         self._counters = counters
         self._turns = turns.Turns()
         self._policy_edits = policy_endpoint.PolicyEndpoint(access.policies)
-        self._routes: dict[str, Callable[[bytes], Awaitable[bytes | None]]] = {
-            "/mutate": self._answer,
-            "/validate": functools.partial(self._answer, validating=True),
-            policy_endpoint.PATH: self._answer_policy_edit,
-        }
         self._log_all = log.isEnabledFor(logging.DEBUG)
 
-    async def handle(self, request: web.BaseRequest) -> Reply:
-        if self.awaiting_request:
-            self.awaiting_request.pop(request.protocol, None)
+    async def handle(self, request: web.BaseRequest) -> web.Response:
+        self.awaiting_request.pop(request.protocol, None)
         path = request.rel_url.raw_path
-        if (respond := self._routes.get(path)) is None:
-            return replies.failure(404, f"the paths on this port are {', '.join(self._routes)}")
+        if path not in _PATHS:
+            return _failure(404, f"the paths on this port are {', '.join(_PATHS)}")
         if request.method != "POST":
-            return replies.failure(405, f"{path} takes POST")
-        content, headers = request.content, request.headers
-        encoding = headers.get(hdrs.CONTENT_ENCODING)
+            return _failure(405, f"{path} takes POST", {"Allow": "POST"})
         try:
-            if content.is_eof() and encoding is None:
-                body = content.read_nowait()  # No larger than one read from the socket.
+            if hdrs.EXPECT in request.headers and request.version >= HttpVersion11:
+                await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            encoding = request.headers.get(hdrs.CONTENT_ENCODING)
+            body = await self.reader.read(request.content, encoding, request.content_length or 0)
+            if path in _VALIDATING:
+                answer = await self._answer(body, _VALIDATING[path])
             else:
-                if hdrs.EXPECT in headers and request.version >= HttpVersion11:
-                    await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-                body = await self.reader.read(content, encoding, request.content_length or 0)
-            answer = await respond(body)
+                with self._holding(body):
+                    answer = await self._policy_edits.answer(body)
         except bodies.RequestRefused as refusal:
             return self._refuse(refusal)
         except reviews.OverLimit as limit:
@@ -68,50 +79,69 @@ class AdmissionEndpoint:
         except (OSError, web.RequestPayloadError):
             return self._refuse(bodies.RequestRefused(400, "not_a_review", "the body was cut short"))
         if answer is None:
-            return replies.failure(500, "raypolicy could not answer this review; its log says why")
-        return Reply(answer, request.keep_alive and not self.draining)
+            return _failure(500, "raypolicy could not answer this review; its log says why")
+        return _reply(answer, closing=self.draining)
 
-    async def _answer(self, body: bytes, *, validating: bool = False) -> bytes | None:
+    def answer_at_once(self, path: str, body: bytes) -> bytes | None:
+        """Return the response to a review, or None if the request has to go through `handle`."""
+        if path not in _VALIDATING or self.draining or len(body) > reviews.MAX_BODY:
+            return None
+        try:
+            answer = self._attempt(body, _VALIDATING[path], _NOTHING, time.perf_counter())
+        except Exception:
+            return None  # `handle` meets the same error, and reports it.
+        return answer if isinstance(answer, bytes) else None
+
+    async def _answer(self, body: bytes, validating: bool) -> bytes | None:
         """The response to a review, or None for an error of ours, which `failurePolicy` then decides."""
-        started = time.perf_counter()
-        review = reviews.parse(body)
-        if self.engine is None:
+        started, fetched = time.perf_counter(), _NOTHING
+        try:
+            # Only the body is kept during a wait, since the decoded review is many times larger.
+            while not isinstance(answer := self._attempt(body, validating, fetched, started), bytes):
+                with self._holding(body):
+                    fetched = await answer(fetched)
+        except (bodies.RequestRefused, reviews.OverLimit, reviews.NotAReview):
+            raise
+        except Exception:
+            review = reviews.parse(body)
+            log.exception("could not answer a review", extra=_log_fields(review))
+            self._counters.count(review.kind, review.operation, "error", (), time.perf_counter() - started)
+            return None
+        return answer
+
+    def _attempt(self, body: bytes, validating: bool, fetched: _Fetched, started: float) -> bytes | _Wait:
+        """Return the response to a review, or what to wait for before the next attempt."""
+        review, engine, access = reviews.parse(body), self.engine, self._access
+        if engine is None:
             raise bodies.RequestRefused(503, "not_ready", "raypolicy has not yet heard from the API server")
         kind, operation, namespace_name = review.kind, review.operation, review.namespace
         if len(namespace_name) > 63:  # Namespaces are cached by name.
             raise reviews.NotAReview("the AdmissionReview's namespace is longer than 63 characters")
-        try:
-            namespace, stored = self._access.namespace(namespace_name), None
+        if (namespace := fetched.namespace) is None:
+            namespace = access.namespace(namespace_name)
             # A gang's size is of no concern to a requirement.
             needed = None if validating and kind == "Pod" else reviews.stored_needed(review)
             if namespace is None or needed:
-                del review  # The memory limit counts only the body, and this is many times larger.
-                namespace, stored = await self._look_up(body, namespace_name, needed)
-                review = reviews.parse(body)
-            engine, by_operator = self.engine, False
-            if rights := engine.rights_needed(cast(Json, review.object or EMPTY), namespace):
-                user = bytes(review.user_info)
-                if (known := self._access.known_rights(user, namespace_name, rights)) is None:
-                    del review
-                    with self._holding(body):
-                        known = await self._access.has_rights(user, namespace_name, rights)
-                    review = reviews.parse(body)
-                by_operator = known
-            if self._turns.heavy and self._turns.must_wait(namespace_name):
-                del review
-                with self._holding(body):
-                    await self._turns.wait()
-                review = reviews.parse(body)
-            began = time.perf_counter()
-            answer = handler.answer(
-                engine, review, namespace, stored, time.time(), validating=validating, by_operator=by_operator
-            )
-        except bodies.RequestRefused:
-            raise
-        except Exception:
-            log.exception("could not answer a review", extra=_log_fields(reviews.parse(body)))
-            self._counters.count(kind, operation, "error", (), time.perf_counter() - started)
-            return None
+                return functools.partial(self._look_up, namespace_name, needed)
+        by_operator = fetched.by_operator
+        if by_operator is None and (
+            rights := engine.rights_needed(cast(Json, review.object or EMPTY), namespace)
+        ):
+            user = bytes(review.user_info)
+            if (by_operator := access.known_rights(user, namespace_name, rights)) is None:
+                return functools.partial(self._ask_for_rights, user, namespace_name, rights)
+        if self._turns.heavy and not fetched.has_turn and self._turns.must_wait(namespace_name):
+            return self._wait_for_turn
+        began = time.perf_counter()
+        answer = handler.answer(
+            engine,
+            review,
+            namespace,
+            fetched.stored,
+            time.time(),
+            validating=validating,
+            by_operator=bool(by_operator),
+        )
         ended = time.perf_counter()
         if ended - began > turns.HEAVY_SECONDS:
             self._turns.note_heavy(namespace_name)
@@ -129,17 +159,20 @@ class AdmissionEndpoint:
             log.debug(answer.result, extra=_log_fields(review) | {"policies": dict(answer.policies)})
         return answer.body
 
-    async def _look_up(
-        self, body: bytes, namespace_name: str, needed: tuple[str, str] | None
-    ) -> tuple[Namespace, Json | None]:
+    async def _look_up(self, name: str, needed: tuple[str, str] | None, fetched: _Fetched) -> _Fetched:
         access = self._access
-        with self._holding(body):
-            namespace = access.namespace(namespace_name) or await access.fetch_namespace(namespace_name)
-            return namespace, await access.fetch_object(namespace_name, *needed) if needed else None
+        namespace = access.namespace(name) or await access.fetch_namespace(name)
+        stored = await access.fetch_object(name, *needed) if needed else None
+        return replace(fetched, namespace=namespace, stored=stored)
 
-    async def _answer_policy_edit(self, body: bytes) -> bytes | None:
-        with self._holding(body):
-            return await self._policy_edits.answer(body)
+    async def _ask_for_rights(
+        self, user: bytes, namespace: str, rights: tuple[Right, ...], fetched: _Fetched
+    ) -> _Fetched:
+        return replace(fetched, by_operator=await self._access.has_rights(user, namespace, rights))
+
+    async def _wait_for_turn(self, fetched: _Fetched) -> _Fetched:
+        await self._turns.wait()
+        return replace(fetched, has_turn=True)
 
     @contextlib.contextmanager
     def _holding(self, body: bytes) -> Iterator[None]:
@@ -152,15 +185,32 @@ class AdmissionEndpoint:
         finally:
             self.reader.buffered -= len(body)
 
-    def _refuse(self, refusal: bodies.RequestRefused) -> Reply:
+    def _refuse(self, refusal: bodies.RequestRefused) -> web.Response:
         self._record_refusal(refusal.reason, str(refusal))
         # An HTTP error would let the object through a hook that fails open.
         denial = reviews.too_large(refusal.head, str(refusal), refusal.status) if refusal.head else None
-        return Reply(denial, False) if denial else replies.failure(refusal.status, str(refusal))
+        return _reply(denial, closing=True) if denial else _failure(refusal.status, str(refusal))
 
     def _record_refusal(self, reason: str, message: str) -> None:
         self._counters.refusals[reason] += 1
         log.warning("refused a request", extra={"reason": reason, "detail": message})
+
+
+def _reply(answer: bytes, *, closing: bool) -> web.Response:
+    response = web.Response(body=answer, content_type="application/json")
+    if closing:
+        response.force_close()
+    return response
+
+
+def _failure(status: int, reason: str, headers: dict[str, str] | None = None) -> web.Response:
+    """An HTTP error in plain text. It ends the connection, since the request may not have been read."""
+    text = f"{reason}\n".encode(errors="replace")
+    response = web.Response(
+        status=status, headers=headers, body=text, content_type="text/plain", charset="utf-8"
+    )
+    response.force_close()
+    return response
 
 
 def _log_fields(review: reviews.Review) -> dict[str, object]:

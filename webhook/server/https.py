@@ -7,7 +7,7 @@ import time
 
 from aiohttp import web
 
-from webhook.server import metrics
+from webhook.server import metrics, shortcut
 from webhook.server.endpoints import AdmissionEndpoint
 
 MAX_CONNECTIONS = 512
@@ -23,16 +23,23 @@ class _Server(web.Server):
     """aiohttp's low-level server, with a cap on connections."""
 
     def __init__(self, endpoint: AdmissionEndpoint, counters: metrics.AdmissionMetrics) -> None:
-        super().__init__(
-            endpoint.handle,
+        super().__init__(endpoint.handle)
+        self._batch = shortcut.Batch(endpoint)
+        self._awaiting_request = endpoint.awaiting_request
+        self._counters = counters
+        self._open = 0
+        self._not_reading: dict[web.RequestHandler, float] = {}
+        """The connections on which answers pile up, each with the time since which they have."""
+
+    def __call__(self) -> web.RequestHandler:
+        return shortcut.Connection(
+            self,
+            self._batch,
             access_log=None,
             keepalive_timeout=IDLE_SECONDS,
             auto_decompress=False,  # aiohttp would go on inflating a refused body while it discards it.
             read_bufsize=2**16,
         )
-        self._awaiting_request = endpoint.awaiting_request
-        self._counters = counters
-        self._open = 0
 
     def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
         super().connection_made(handler, transport)
@@ -48,12 +55,15 @@ class _Server(web.Server):
         self._awaiting_request.pop(handler, None)
 
     def sweep(self, now: float) -> None:
-        for handler, since in list(self._awaiting_request.items()):
+        self._not_reading = {
+            each: self._not_reading.get(each, now) for each in self.connections if each.writing_paused
+        }
+        for handler, since in (self._awaiting_request | self._not_reading).items():
             if now - since > FIRST_REQUEST_SECONDS:
                 self._drop(handler, "slow_client")
 
     def _drop(self, handler: web.RequestHandler, reason: str) -> None:
-        del self._awaiting_request[handler]
+        self._awaiting_request.pop(handler, None)
         self._counters.refusals[reason] += 1
         if handler.transport is not None:
             handler.transport.abort()
@@ -93,6 +103,7 @@ class Listener:
     async def __aexit__(self, *_: object) -> None:
         self._socket.close()
         self._endpoint.draining = True
+        await asyncio.sleep(0)  # The batch under way is handed to aiohttp, which then waits for it.
         # aiohttp's shutdown stops reading at once, which would cut off a body that is still arriving.
         deadline = time.monotonic() + FINISH_SECONDS
         while self._endpoint.reader.busy and time.monotonic() < deadline:
