@@ -234,3 +234,60 @@ def test_an_enforced_sidecar_that_was_first_and_is_then_deleted_comes_back_whole
     once = stored(using, cluster(), old)
     assert [each["name"] for each in pod_spec(worker(once))["containers"]] == ["ray", "log"]
     assert stored(using, once, old)["spec"] == once["spec"]
+
+
+def test_a_restore_derives_nothing_again_but_a_copy_does():
+    live = changed(stored(COSTED, cluster(metadata="labels: {team: x}")), "metadata: {labels: {team: y}}")
+    assert worker(stored(COSTED, live))["labels"] == {"cost": "x"}
+    assert worker(stored(COSTED, changed(live, "metadata: {name: copy}")))["labels"] == {"cost": "y"}
+
+
+@pytest.mark.parametrize("send", [lambda manifest, _: manifest, applied], ids=["replace", "apply"])
+def test_an_author_who_typed_a_cap_can_go_back_to_their_value_once_it_is_lifted(send):
+    wanted, capped = (cluster(group(change={"maxReplicas": most})) for most in (50, 8))
+    live = stored(engine("enforce: {groups: [{maxReplicas: {atMost: 8}}]}"), wanted)
+    live = stored(engine(), send(changed(capped, "metadata: {labels: {a: b}}"), live), live)
+    assert worker(stored(engine(), send(wanted, live), live))["maxReplicas"] == 50
+
+
+def test_a_removal_is_no_sign_that_the_live_objects_values_were_typed():
+    using = engine(
+        "defaults: {groups: [{labels: {cost: '${labels:team}'}}]}",
+        "enforce: {groups: [{template: {spec: {nodeSelector: {pool: {absent: true}}}}}]}",
+    )
+    live = stored(using, cluster(group(pod={"nodeSelector": {"pool": "a"}}), metadata="labels: {team: x}"))
+    edited = changed(live, "metadata: {labels: {team: y}}")
+    assert worker(stored(using, edited, live))["labels"] == {"cost": "y"}
+
+
+class TestARefreshThatWithdrawsWhatIsNeeded:
+    REFRESH = "metadata: {annotations: {raypolicy.io/refresh: now}}"
+
+    def test_a_volume_that_enforce_now_mounts_is_kept_and_nothing_is_denied(self):
+        live = stored(
+            engine("defaults: {groups: [{template: {spec: {volumes: [{name: v, emptyDir: {}}]}}}]}"),
+            cluster(),
+        )
+        today = engine("enforce: {groups: [{rayContainer: {volumeMounts: [{name: v, mountPath: /v}]}}]}")
+        result = admit(today, changed(live, self.REFRESH), live)
+        assert result.denial is None
+        assert pod_spec(worker(result.object))["volumes"] == [{"name": "v", "emptyDir": {}}]
+
+    def test_a_security_context_that_the_namespaces_level_asks_for_is_kept(self):
+        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+        earlier = engine("""
+            defaults:
+              groups:
+                - labels: {old: x}
+                  template:
+                    spec: {securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}}
+                  rayContainer:
+                    securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+        """)
+        live = admit(earlier, cluster(), labels=labels).object
+        result = admit(engine(), changed(live, self.REFRESH), live, labels=labels)
+        assert [pod_spec(each(result.object)) for each in (head, worker)] == [
+            pod_spec(each(live)) for each in (head, worker)
+        ]
+        assert "labels" not in worker(result.object)
+        assert any("Pod Security" in each for each in result.outcome.warnings)

@@ -138,14 +138,15 @@ class ClusterLife(RuleBasedStateMachine):
             self.manifest, self.last_applied, self.live, self.settled = manifest, manifest, stored, True
             self.allow_changes_to_doubtful_values(sent)
 
-    def allow_changes_to_doubtful_values(self, sent=None):
+    def allow_changes_to_doubtful_values(self, sent=None, only=None):
         """A refresh, a guard or a changed source may change what we have reason to take for ours.
 
         There is no such reason in a request that lacks the record, or that holds kubectl's copy of the file.
         """
         if sent and (self.verb == "apply" or not has_record(sent)):
             return
-        changed = {path: pair for path, pair in self.missing_from(self.live).items() if path in self.doubtful}
+        doubtful = self.doubtful if only is None else self.doubtful & only.keys()
+        changed = {path: pair for path, pair in self.missing_from(self.live).items() if path in doubtful}
         self.settled = self.settled and all(self.overridden.get(path) == changed[path] for path in changed)
         self.displaced |= {path for path in changed if path not in self.overridden}
         self.overridden |= changed
@@ -197,6 +198,8 @@ class ClusterLife(RuleBasedStateMachine):
             # What only v1 has was carried along, so v1 may yet take it out.
             self.settled = self.settled and not edit
             self.manifest, self.last_applied, self.live = manifest, manifest, stored
+            # Such a request shows nothing of what the manifest says in the newer fields.
+            self.allow_changes_to_doubtful_values(only=differences(manifest, through_v1alpha1(manifest)))
             self.allow_changes_to_doubtful_values(sent)
 
     @rule(choice=st.integers(0, 20))
@@ -300,7 +303,7 @@ class ClusterLife(RuleBasedStateMachine):
         self.overridden, self.displaced = missing, self.displaced & missing.keys()
         written, stored = fields.values(self.manifest), fields.values(self.live)
         self.doubtful = {path for path, value in self.ours.items() if written.get(path) == value} | {
-            path for path in self.doubtful if path in written
+            path for path in self.doubtful if path in written or has_record(self.manifest)
         }
         self.ours = {path: value for path, value in stored.items() if written.get(path) != value}
 

@@ -14,6 +14,7 @@ from webhook.documents.paths import Json, Path
 from webhook.engine import parts
 from webhook.engine.model import OBJECT, Part, Target
 from webhook.policy import kuberay, validation
+from webhook.policy.model import Absent
 from webhook.workloads import api_versions, parents
 from webhook.workloads.kinds.raycluster import WORKER
 
@@ -35,6 +36,29 @@ def typed(
     # Any apply replaces the list of worker groups whole. If one lacks a value of ours, none was read back.
     if any(part.type is WORKER and _lacks_our_values(part) for part in object_parts):
         manifest |= {part.key: part.sent for part in object_parts if part.type is WORKER}
+    return _equal_to(fields, manifest)
+
+
+def typed_over_earlier_values(target: Target, object_parts: Sequence[Part]) -> set[tuple[str, Path]]:
+    """Find the enforced values that the author has since typed in place of the ones that they overrode.
+
+    If those stayed ours, writing the earlier value again would count as no edit, and be held back.
+    """
+    overriding = [
+        (part, each.path)
+        for part in object_parts
+        if part.memory
+        for each in part.memory.carried
+        if each.was is not None and not (each.mirrored or each.list_edit or type(each.value) is Absent)
+    ]
+    # A record other than the stored one may be our own, from an earlier call for this same update.
+    sent, stored = (records.text_of(each, target.record_key) for each in (target.object, target.old))
+    if overriding and sent not in (None, stored):
+        return _equal_to(overriding, {part.key: part.sent for part in _last_applied(target)})
+    return typed(target, object_parts, overriding) if overriding else set()
+
+
+def _equal_to(fields: Iterable[tuple[Part, Path]], manifest: dict[str, Json]) -> set[tuple[str, Path]]:
     return {
         (part.key, path)
         for part, path in fields
@@ -44,7 +68,9 @@ def typed(
 
 def _lacks_our_values(part: Part) -> bool:
     put_back = part.memory.put_back if part.memory else ()
-    return any(paths.get(part.sent, each.path) is None for each in put_back)
+    return any(
+        paths.get(part.sent, each.path) is None and type(each.value) is not Absent for each in put_back
+    )
 
 
 def _last_applied(target: Target) -> list[Part]:

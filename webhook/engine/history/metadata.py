@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from webhook import records
 from webhook.documents import paths
-from webhook.engine import parts, sources
+from webhook.engine import authors_view, sources
 from webhook.engine.history import remembered
 from webhook.engine.history.past import Past
 from webhook.engine.model import OBJECT, Memory, Part, Remembered, Target
@@ -18,8 +18,8 @@ class MetadataChange:
         claimed = [claim for claim, _ in past.claims.get(OBJECT, ())]
         ours = tuple({each.path: each for each in (*memory.carried, *claimed)}.values())
         self._target = target
-        self._before = parts.without(target.old or {}, memory.put_back, target.kind.part, target.cache)
-        self._now = parts.without(target.object, ours, target.kind.part, target.cache)
+        self._before = authors_view.without(target.old or {}, memory.put_back, target.kind.part, target.cache)
+        self._now = authors_view.without(target.object, ours, target.kind.part, target.cache)
 
     def follow(self, part: Part, memory: Memory) -> tuple[Memory, list[Remembered]]:
         """Return a part's memory, and the carried values that become the author's as their source is gone.

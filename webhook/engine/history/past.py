@@ -49,6 +49,8 @@ class Past(msgspec.Struct, frozen=True):
     brought: Claims = {}
     """All that the record of a restored or copied object names, and the object holds."""
     brought_scheduler: str | None = None
+    is_restore: bool = False
+    """Whether that record is the object's own, so that nothing is derived again as it is for a copy."""
     given_up: frozenset[tuple[str, Path]] = frozenset()
     """The values that the request carries, and that have to become the author's in order to stay."""
     scheduler_stays: bool = False
@@ -97,9 +99,21 @@ def read(target: Target, sent: list[Part]) -> Past:
         if asked or (incoming and incoming.refresh == this_update):
             refreshing, token = True, this_update
     later = records.later_keys(record, stored_text) if record else EMPTY
-    claims = _open(_claims(incoming, target, sent, inherited)) if incoming else EMPTY
+    claims = _claims(incoming, target, sent, inherited) if incoming else EMPTY
+    # What an earlier call for this update has found to be the author's stays so.
+    released = frozenset((key, each.path) for key in claims for each, _ in claims[key] if each.released)
+    unreadable = None if record else stored_text
     return Past(
-        stored, record, sets, None if record else stored_text, later, refreshing, token, claims, inherited
+        stored,
+        record,
+        sets,
+        unreadable,
+        later,
+        refreshing,
+        token,
+        _open(claims),
+        inherited,
+        given_up=released,
     )
 
 
@@ -115,7 +129,14 @@ def _of_new_object(target: Target, sent: list[Part], text: str, inherited: bool)
     if record is None or inherited:
         return Past(claims=_open(claims), inherited=inherited)
     later = records.later_keys(record, text)
-    return Past(later=later, claims=_open(claims), brought=claims, brought_scheduler=record.scheduler)
+    own = f"{target.request.namespace.name}/{paths.get(target.object, ('metadata', 'name'))}"
+    return Past(
+        later=later,
+        claims=_open(claims),
+        brought=claims,
+        brought_scheduler=record.scheduler,
+        is_restore=record.subject == own and not target.kind.is_pod,
+    )
 
 
 def _checked(

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from webhook import records
 from webhook.documents import equality, paths
 from webhook.documents.paths import Json, Path
-from webhook.engine import messages, model, parts, sources
+from webhook.engine import authors_view, messages, model, sources
 from webhook.engine.history import kueue_additions, remembered
 from webhook.engine.history.metadata import MetadataChange
 from webhook.engine.history.past import Past
@@ -64,7 +64,7 @@ def recall(
         ours = memory.carried if memory else ()
         if claimed:
             ours = tuple({each.path: each for each in (*ours, *claimed)}.values())
-        authored = parts.without(part.sent, ours, part.type, target.cache)
+        authored = authors_view.without(part.sent, ours, part.type, target.cache)
         if memory and (dropped := _no_longer_overriding(memory, authored, part)):
             memory = _forgetting(memory, dropped, target)
         if memory and stored is not None and part.key in admitted:

@@ -1,6 +1,6 @@
 """Writes the record of an evaluation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -10,7 +10,7 @@ from webhook.engine.history import kueue_additions, remembered
 from webhook.engine.history.past import NO_PAST, Past
 from webhook.engine.merge.evaluation import Evaluation
 from webhook.engine.merge.plan import Merged
-from webhook.engine.model import Part, Remembered
+from webhook.engine.model import Part, Remembered, Write
 from webhook.engine.sources import Context
 from webhook.policy.substitution import Template
 
@@ -22,17 +22,21 @@ def write(result: Evaluation, past: Past, name: str, *, queued: bool) -> tuple[s
     """
     sets: dict[str, list[str]] = {}
     applied: set[str] = set()
+    last_writes: Sequence[Write] | None = None
+    keys: list[str] = []
     for part, merged in zip(result.parts, result.merged, strict=True):
-        entries = [write.entry for write in merged.writes]
-        if past is not NO_PAST:
-            entries += _kept(part, merged, past, result.context)
-        if entries:
-            text = ",".join(entries)
-            if text in sets:
-                sets[text].append(part.key)
-            else:
-                sets[text] = [part.key]
-                applied.update([write.rule.policy for write in merged.writes])
+        kept = None if past is NO_PAST else _kept(part, merged, past, result.context)
+        # Most groups have the same writes as the group before them.
+        if kept or merged.writes != last_writes:
+            entries = []
+            for each in merged.writes:
+                entries.append(each.entry)
+                applied.add(each.rule.policy)
+            keys = (
+                sets.setdefault(",".join(entries + kept if kept else entries), []) if entries or kept else []
+            )
+            last_writes = None if kept else merged.writes
+        keys.append(part.key)
     if (
         past.unreadable is not None
         and not past.refreshing
@@ -56,7 +60,7 @@ def write(result: Evaluation, past: Past, name: str, *, queued: bool) -> tuple[s
 def _kept(part: Part, merged: Merged, past: Past, context: Context) -> list[str]:
     """Return the entries that stay in the record although the merge did not write them."""
     entries = [text for _, text in _restored(part, merged, past, context)] if past.brought else []
-    if memory := part.memory:
+    if (memory := part.memory) and (memory.released or memory.unknown):
         entries += [
             records.amended(e.entry, released=True) for e in memory.released if _stays(e, part, merged)
         ]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from webhook import records
 from webhook.documents import paths
 from webhook.documents.paths import Json, Path
-from webhook.engine import parts
+from webhook.engine import authors_view
 from webhook.engine.cache import Cache, Weighed
 from webhook.engine.model import Part, Remembered
 from webhook.engine.sources import Context, Sources
@@ -51,7 +51,7 @@ class RememberedSet(Weighed):
         self.reads_metadata = any(map(metadata_read, self.values))
         self._containers: Path = (*(part_type.pod or ()), "containers")
         self._named = {path[len(self._containers)] for path in fields if self._is_in_container(path)}
-        self.size = 2 * len(data) + sum(map(parts.weight, self.values))
+        self.size = 2 * len(data) + sum(map(authors_view.weight, self.values))
 
     def fitting(self, stored: Json) -> tuple[Remembered, ...]:
         """Return the values that can be ours in a stored part.

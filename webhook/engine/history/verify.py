@@ -24,7 +24,9 @@ from webhook.policy.substitution import Template
 from webhook.schedulers import kueue
 
 # After this many attempts no claim is believed, which bounds what a forged record can cost.
-_PATIENCE = 4
+_MOST_ATTEMPTS_WITH_CLAIMS = 4
+# Two more are left to find the values that were lost, and then those that were made from them.
+_MOST_ATTEMPTS = _MOST_ATTEMPTS_WITH_CLAIMS + 2
 
 
 def revised(past: Past, result: Evaluation, attempt: int) -> Past | None:
@@ -33,7 +35,7 @@ def revised(past: Past, result: Evaluation, attempt: int) -> Past | None:
         return replace(past, scheduler_stays=True)
     left_out = {(ban.part, path): value for ban in result.bans for path, value in ban.values.items()}
     pairs = list(zip(result.parts, result.merged, strict=True))
-    if attempt <= _PATIENCE + 2:
+    if attempt <= _MOST_ATTEMPTS:
         changes = [
             (part, path, allowed)
             for part, merged in pairs
@@ -41,15 +43,17 @@ def revised(past: Past, result: Evaluation, attempt: int) -> Past | None:
             for path, allowed in _changes(past, part, part.memory, merged, left_out)
         ]
         lost = {(part.key, path) for part, path, allowed in changes if not allowed}
-        if len(lost) < len(changes):
+        if any(allowed for _, _, allowed in changes):
             lost |= manifest.typed(result.target, result.parts, (change[:2] for change in changes))
+        if not past.refreshing:
+            lost |= manifest.typed_over_earlier_values(result.target, result.parts)
         if lost - past.given_up:
             return replace(past, given_up=past.given_up | lost)
     upheld = _upheld(past, result, pairs, left_out) if past.claims else past.claims
     if upheld == past.claims:
         return None
     # While a false claim hid its value, the values that were made from it only seemed to be lost.
-    return replace(past, claims=upheld if attempt < _PATIENCE else {}, given_up=frozenset())
+    return replace(past, claims=upheld if attempt < _MOST_ATTEMPTS_WITH_CLAIMS else {}, given_up=frozenset())
 
 
 def _skips_in_vain(past: Past, result: Evaluation) -> bool:
@@ -82,7 +86,9 @@ def _changes(
             # The author may have dropped an overridden value since, so a refresh never revives it.
             if each.was is not None and not each.mirrored:
                 yield path, False
-        elif each not in memory.withdrawn:
+        elif each in memory.withdrawn:
+            yield path, True
+        else:
             yield path, (part.key, path) in left_out or any(_succeeds(rule, each) for rule in written)
 
 
@@ -108,7 +114,7 @@ def _upheld(
         if path in written and equality.same(paths.get(merged.value, path), value, path):
             return True
         # A copy's values are derived again, such as the gang's name from its own.
-        if isinstance(claim.value, Template) and not past.inherited:
+        if isinstance(claim.value, Template) and not (past.inherited or past.is_restore):
             templates = (each for each in written.values() if isinstance(each.value, Template))
             if any(each.value.raw == claim.value.raw and each.path[:-1] == path[:-1] for each in templates):
                 return True
@@ -121,7 +127,7 @@ def _upheld(
         if claim.role == "kueue" and paths.get(result.merged[0].value, kueue.QUEUE) is None:
             return (OBJECT, kueue.QUEUE) in left_out
         if claim.enforced and result.target.old is None:
-            return False  # What was left out is a default of today's, and no reason to undo an enforce.
+            return False  # A guard that drops a default must not take out a value that was enforced earlier.
         replaced = path in written and not written[path].enforced
         return not replaced and equality.same(left_out.get((part.key, path)), value, path)
 
