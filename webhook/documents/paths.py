@@ -4,6 +4,7 @@ Edits never change their input: they copy what lies along the path and share the
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Final
 
@@ -56,15 +57,16 @@ def finder(items: list[Any]) -> Callable[[Any], int | None]:
     """Return `find` for one list, for a caller with many steps to look up. A long list is indexed once."""
     if len(items) <= _SHORT:
         return functools.partial(find, items)
-    indexes: dict[tuple[str, ...], dict[Item, int]] = {}
+    indexes: dict[tuple[str, ...], dict[tuple[Any, ...], int]] = {}
 
     def look_up(step: int | Item) -> int | None:
         if isinstance(step, int):
             return find(items, step)
-        identity = tuple(field for field, _ in step)
+        identity = tuple([field for field, _ in step])
         if identity not in indexes:
-            indexes[identity] = {item_of(item, identity): index for index, item in enumerate(items)}
-        return indexes[identity].get(step)
+            columns = [[item.get(field) or "" for item in items] for field in identity]
+            indexes[identity] = dict(zip(zip(*columns, strict=True), itertools.count()))
+        return indexes[identity].get(tuple([value for _, value in step]))
 
     return look_up
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from webhook import records
 from webhook.documents import selectors
 from webhook.documents.paths import EMPTY, Json
-from webhook.engine import messages, parts, team_values
+from webhook.engine import authors_view, messages, parts, team_values
 from webhook.engine.cache import Cache, Weighed
 from webhook.engine.model import Finding, Part, Target
 from webhook.engine.subject import Subject
@@ -171,8 +171,12 @@ def _failed(policy: Policy, error: str, failed_before: bool) -> Finding:
 def _stored(target: Target, new: list[Part], covering: "NamespacePolicies") -> list[Part]:
     """Return the stored object's parts with their author's view. Only CEL needs the workers."""
     if covering.has_conditions:
-        return parts.all_stored(target, new)
-    return [parts.as_stored(p, target.cache) for p in new[:2] if p.memory and not p.key.startswith("worker")]
+        return authors_view.all_stored(target, new)
+    return [
+        authors_view.as_stored(p, target.cache)
+        for p in new[:2]
+        if p.memory and not p.key.startswith("worker")
+    ]
 
 
 class _LabelIndex(Generic[_T]):

@@ -172,6 +172,15 @@ def finding(
     return Finding(action, reason, *about, value, previous, removes=removes)
 
 
+class Kept(msgspec.Struct, frozen=True):
+    """Withdrawn values that the next merge of a part must put back, because the object needs them."""
+
+    part: int
+    """The part's index."""
+    values: Sequence[Remembered]
+    reason: str
+
+
 class Ban(msgspec.Struct, frozen=True):
     """Rules that the next merge of a part must leave out, because they would break the object."""
 

@@ -94,7 +94,7 @@ def _apply_once(
     stack = target.cache.get(Stack, target.kind, matched.policies, matched.skipped)
     if not (matched.policies or past.patched or past.claims or past.refreshing):
         untouched = [Merged(part.authored) for part in authored]
-        version = check.check(target, authored, untouched).ray_version
+        version = check.ray_version(authored, untouched) if target.kind.has_groups else None
         return Evaluation(
             target, context, stack, matched.audited, authored, untouched, matched.findings, (), version
         )
@@ -161,8 +161,8 @@ def _merge_and_guard(
             findings += ban.findings
         findings += verdict.findings
         if verdict.kept:
-            at, values = verdict.kept
-            authored = [*authored[:at], recall.keeping(authored[at], values), *authored[at + 1 :]]
+            kept = {each.part: each.values for each in verdict.kept}
+            authored = [recall.keeping(p, kept[at]) if at in kept else p for at, p in enumerate(authored)]
         elif not verdict.bans:
             return (
                 authored,

@@ -7,7 +7,7 @@ import msgspec
 
 from webhook.documents import names, paths
 from webhook.documents.paths import EMPTY, Json, Path
-from webhook.engine import creator, parts, variables
+from webhook.engine import authors_view, creator, variables
 from webhook.engine.model import Part, Target
 from webhook.engine.subject import Subject
 from webhook.policy import cel
@@ -47,8 +47,10 @@ class Context:
         """Return the same for the stored object of an update."""
         if self._stored is None:
             target, new = self.subject().target, self.subject().parts
-            root = parts.as_stored(new[0], target.cache).visible
-            self._stored = context_of(target, root, lambda: Subject(target, parts.all_stored(target, new)))
+            root = authors_view.as_stored(new[0], target.cache).visible
+            self._stored = context_of(
+                target, root, lambda: Subject(target, authors_view.all_stored(target, new))
+            )
         return self._stored
 
 

@@ -2,16 +2,16 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Final, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from webhook import records
-from webhook.documents import paths
+from webhook.documents import names, paths
 from webhook.documents.paths import EMPTY, Json, Path
-from webhook.engine import messages, model, parts
+from webhook.engine import authors_view, messages, model, parts
 from webhook.engine.guards import namespace
 from webhook.engine.guards.gates import Gates
 from webhook.engine.guards.index import (
@@ -20,15 +20,15 @@ from webhook.engine.guards.index import (
     HEAD_SLOT,
     OBJECT_SLOT,
     PART_SLOT,
-    Bound,
     Check,
     Checks,
+    ContainerCheck,
     View,
 )
 from webhook.engine.guards.rules import ANY_CONTAINER, HEAD, SOME_CONTAINER, Facts, Field, Groups, Guard
 from webhook.engine.guards.table import GUARDS
 from webhook.engine.merge.plan import FieldSet, Merged
-from webhook.engine.model import Ban, Finding, Part, Remembered, Rule, Target
+from webhook.engine.model import Ban, Finding, Kept, Part, Remembered, Rule, Target
 from webhook.policy.model import Absent, Rank
 from webhook.schedulers import kueue
 from webhook.workloads import clusters, versions
@@ -41,8 +41,7 @@ class Verdict(msgspec.Struct, frozen=True):
     """The Ray that the merged cluster runs."""
     bans: Sequence[Ban] = ()
     findings: Sequence[Finding] = ()
-    kept: tuple[int, Sequence[Remembered]] | None = None
-    """The index of a part, and withdrawn values that its author's own cannot do without."""
+    kept: Sequence[Kept] = ()
 
 
 class _Fault(msgspec.Struct, frozen=True):
@@ -62,10 +61,13 @@ class _Suspect(msgspec.Struct, frozen=True):
     rules: list[Rule]
 
 
+_Prepared = tuple[Check, Path, list[Any]]
+"""A check, the container that it is for, and its shared values."""
+
 _R = TypeVar("_R", bound=Rule)
 
 _GROUPS = dict.fromkeys(("headGroupSpec", "workerGroupSpecs"))
-_UNREAD_ANNOTATIONS = dict.fromkeys((records.KEY, "kubectl.kubernetes.io/last-applied-configuration"))
+_UNREAD_ANNOTATIONS = dict.fromkeys((records.KEY, names.LAST_APPLIED))
 _NONE: Final[frozenset[int]] = frozenset()
 _ORDER = {guard: position for position, guard in enumerate(GUARDS)}
 
@@ -82,8 +84,11 @@ def check(target: Target, object_parts: list[Part], merged: list[Merged]) -> Ver
     denials: list[Finding] = []
     if faults:
         # What the author had wrong without us, or what is stored already, is not ours to mend or refuse.
-        ours = [each for each in faults if not (inspection.is_authors(each) or inspection.is_stored(each))]
-        ours.sort(key=_position)
+        ours = [
+            each
+            for each in _sorted(faults)
+            if not (inspection.is_authors(each) or inspection.is_stored(each))
+        ]
         if bans := inspection.bans(ours):
             return Verdict(bans=bans)
         denials = inspection.denials(ours)
@@ -91,12 +96,20 @@ def check(target: Target, object_parts: list[Part], merged: list[Merged]) -> Ver
         bans, denials = namespace.check(target, object_parts, merged)
         if bans:
             return Verdict(bans=bans)
-    if target.old is not None and (needed := inspection.needed()):
-        return replace(needed, findings=[*denials, *needed.findings])
+    if target.old is not None and any(part.memory and part.memory.withdrawn for part in object_parts):
+        # With these values back, the next merge shows which of the denials still hold.
+        kept = inspection.needed() or namespace.needed(target, object_parts, merged)
+        if kept:
+            return Verdict(findings=[_kept_because(object_parts, each) for each in kept], kept=kept)
     return Verdict(inspection.facts.ray_version, (), denials)
 
 
-def _ray_version(object_parts: list[Part], merged: list[Merged]) -> versions.Version | None:
+def _kept_because(object_parts: list[Part], kept: Kept) -> Finding:
+    reason = messages.KEPT_BECAUSE.format(reason=kept.reason)
+    return model.finding("warned", kept.values[0], reason, object_parts[kept.part].key)
+
+
+def ray_version(object_parts: list[Part], merged: list[Merged]) -> versions.Version | None:
     """Return the Ray that a merged cluster runs. A mirror can hide the name of the author's image."""
     head = parts.head_of(object_parts)
     heads = (merged[1].value, head.authored) if head else ()
@@ -109,9 +122,10 @@ class _Inspection:
     def __init__(self, target: Target, object_parts: list[Part], merged: list[Merged]) -> None:
         self._target, self._parts, self._merged = target, object_parts, merged
         self._head = parts.head_of(object_parts)
+        self._head_at = 1 if self._head else -1
         request = target.request
         self.facts = Facts(
-            _ray_version(object_parts, merged) if target.kind.has_groups else None,
+            ray_version(object_parts, merged) if target.kind.has_groups else None,
             request.namespace,
             request.object if target.parent else None,
             None if target.old is None else request.old,
@@ -132,16 +146,16 @@ class _Inspection:
     def all_faults(self) -> list[_Fault]:
         """Run the checks of each part's plans on the merged object."""
         found: list[_Fault] = []
-        cache, settled = self._target.cache, self._settled()
-        last: FieldSet | None = None
+        planned: dict[FieldSet, list[int]] = {}
         for at, each in enumerate(self._merged):
             for plan in each.plans:
-                if plan.fields is not last:
-                    last, checks = plan.fields, cache.get(Checks, cache, plan.fields, False)
-                    opened = self._for_any_part(checks)
-                self._run(at, checks, opened, _NONE if checks.compares_groups else settled, found)
+                planned.setdefault(plan.fields, []).append(at)
                 if plan.remover:
                     found += self._after_removals(at)
+        cache, settled = self._target.cache, _NONE if self._target.old is None else self._settled()
+        for fields, places in planned.items():
+            checks = cache.get(Checks, cache, fields, False)
+            self._run(checks, places, _NONE if checks.compares_groups else settled, found)
         return found
 
     def _after_removals(self, at: int) -> list[_Fault]:
@@ -154,7 +168,7 @@ class _Inspection:
         """Run the checks that read fields which a part no longer has."""
         cache, faults = self._target.cache, list[_Fault]()
         checks = cache.get(Checks, cache, cache.get(FieldSet, tuple(gone), self._parts[at].type), True)
-        self._run(at, checks, self._for_any_part(checks), _NONE, faults)
+        self._run(checks, [at], _NONE, faults)
         return faults
 
     def _settled(self) -> frozenset[int]:
@@ -167,57 +181,54 @@ class _Inspection:
         parts_now = enumerate(zip(self._parts, self._merged, strict=True))
         return frozenset([at for at, (part, each) in parts_now if at and each.value == part.stored])
 
-    def _for_any_part(self, checks: Checks) -> tuple[list[Bound], list[Bound]]:
-        """Return the checks that the facts, the object and its head leave anything to look at.
-
-        The first list is for the part whose plan has these checks, and the second for every group.
-        """
+    def _run(self, checks: Checks, places: list[int], settled: frozenset[int], found: list[_Fault]) -> None:
+        """Add the faults that some parts' checks find, in those parts or in any group."""
         opened = checks.ungated.copy()
         if not checks.by_object.is_empty:
             checks.by_object.collect(self._view[OBJECT_SLOT], opened)
         if not checks.by_head.is_empty:
             checks.by_head.collect(self._view[HEAD_SLOT], opened)
-        own: list[Bound] = []
-        everywhere: list[Bound] = []
-        for each in opened:
-            if each[0].applies(self.facts):
-                (everywhere if each[0].every_group else own).append(each)
-        return own, everywhere
+        own: list[_Prepared] = []
+        everywhere: list[_Prepared] = []
+        for each, container in opened:
+            if (values := each.shared_values(self._view)) is not None:
+                (everywhere if each.every_group else own).append((each, container, values))
+        if own or not checks.by_part.is_empty:
+            self._ask(places, settled, checks.by_part, own, found)
+        if everywhere or not checks.by_each_group.is_empty:
+            self._ask(list(range(1, len(self._merged))), settled, checks.by_each_group, everywhere, found)
 
-    def _run(
+    def _ask(
         self,
-        at: int,
-        checks: Checks,
-        opened: tuple[list[Bound], list[Bound]],
+        places: list[int],
         settled: frozenset[int],
+        gates: Gates[ContainerCheck],
+        always: list[_Prepared],
         found: list[_Fault],
     ) -> None:
-        """Add those of one part's checks that fail."""
-        own, everywhere = opened
-        if (own or not checks.by_part.is_empty) and at not in settled:
-            self._ask(at, checks.by_part, own.copy(), found)
-        if everywhere or not checks.by_each_group.is_empty:
-            for group in range(1, len(self._merged)):
-                if group not in settled:
-                    self._ask(group, checks.by_each_group, everywhere.copy(), found)
-
-    def _ask(self, at: int, gates: Gates[Bound], opened: list[Bound], found: list[_Fault]) -> None:
-        view, value = self._view, self._merged[at].value
-        gates.collect(value, opened)
-        if not opened:
-            return
-        view[PART_SLOT], view[AUTHORED_SLOT] = value, self._parts[at].authored
-        is_head = at == 1 and self._head is not None
-        finders: dict[Path, tuple[list[Any], Callable[[Any], int | None]]] = {}
-        failed: list[Bound] = []
-        for each, container in dict.fromkeys(opened) if len(opened) > _FEW else opened:
-            if container:
-                view[CONTAINER_SLOT] = _container(value, container, finders)
-            if (each.on_head or not is_head) and each.broken(view):
-                failed.append((each, container))
-        if failed:
-            # A check is opened once for each container and gate that has a value.
-            found += [_Fault(each, at, container) for each, container in dict.fromkeys(failed)]
+        view = self._view
+        shared: dict[Check, list[Any] | None] = {}
+        gated: list[ContainerCheck] = []
+        for at in places:
+            if at in settled:
+                continue
+            value, prepared = self._merged[at].value, always
+            gates.collect(value, gated)
+            if gated:
+                prepared = always.copy()
+                for each, container in dict.fromkeys(gated) if len(gated) > _FEW else gated:
+                    if each not in shared:
+                        shared[each] = each.shared_values(view)
+                    if (values := shared[each]) is not None:
+                        prepared.append((each, container, values))
+                gated.clear()
+            view[PART_SLOT], view[AUTHORED_SLOT] = value, self._parts[at].authored
+            last: Path = ()
+            for each, container, values in prepared:
+                if container and container != last:
+                    view[CONTAINER_SLOT], last = paths.get(value, container), container
+                if (each.on_head or at != self._head_at) and each.broken(view, values):
+                    found.append(_Fault(each, at, container))
 
     def is_authors(self, fault: _Fault) -> bool:
         head = self._head.authored if self._head else None
@@ -241,7 +252,9 @@ class _Inspection:
     def _stored_facts(self) -> Facts:
         target, head = self._target, self._head
         spec = paths.get(target.old, ("spec",)) or {}
-        heads = (head.stored, parts.as_stored(head, target.cache).authored) if head and head.memory else ()
+        heads = (
+            (head.stored, authors_view.as_stored(head, target.cache).authored) if head and head.memory else ()
+        )
         return replace(
             self.facts,
             ray_version=versions.ray_version(spec, *heads),
@@ -251,9 +264,9 @@ class _Inspection:
 
     def _is_broken(self, fault: _Fault, root: Json, head: Json | None, part: Json, facts: Facts) -> bool:
         container = paths.get(part, fault.container) if fault.container else None
-        return fault.check.applies(facts) and fault.check.broken(
-            [root, head or {}, part, container, facts, self._parts[fault.part].authored]
-        )
+        view = [root, head or {}, part, container, facts, self._parts[fault.part].authored]
+        values = fault.check.shared_values(view)
+        return values is not None and fault.check.broken(view, values)
 
     def bans(self, faults: list[_Fault]) -> list[Ban]:
         """Ban the defaults behind each fault of one guard. The other faults may go with them."""
@@ -346,15 +359,16 @@ class _Inspection:
             fault, part(0), part(1) if self._head else None, part(fault.part), self.facts
         )
 
-    def needed(self) -> Verdict | None:
-        """Find withdrawn values that the author's own values cannot do without."""
+    def needed(self) -> list[Kept]:
+        """Find, for each part, the first withdrawn values that the author's own values cannot do without."""
+        kept = []
         for at, part in enumerate(self._parts):
             if not (part.memory and part.memory.withdrawn):
                 continue
             gone = [
                 each for each in part.memory.withdrawn if paths.get(self._merged[at].value, each.path) is None
             ]
-            for fault in sorted(self._without(at, (each.path for each in gone)), key=_position):
+            for fault in _sorted(self._without(at, (each.path for each in gone))):
                 # A field that a guard only reads may be as wide as the whole pod, so those come last.
                 read = sorted(
                     fault.check.fields,
@@ -363,11 +377,9 @@ class _Inspection:
                 own = (_path(field, fault) for field in read if field.lies_in(part.type.name))
                 needed = next(filter(None, (_under(path, gone) for path in own)), None)
                 if needed and not self.is_stored(fault):
-                    reason = messages.KEPT_BECAUSE.format(reason=fault.check.guard.reason)
-                    return Verdict(
-                        findings=[model.finding("warned", needed[0], reason, part.key)], kept=(at, needed)
-                    )
-        return None
+                    kept.append(Kept(at, needed, fault.check.guard.reason))
+                    break
+        return kept
 
 
 def _fields_in(path: Path, value: Any) -> Iterator[Path]:
@@ -378,8 +390,10 @@ def _fields_in(path: Path, value: Any) -> Iterator[Path]:
             yield from _fields_in((*path, key), inner)
 
 
-def _position(fault: _Fault) -> int:
-    return _ORDER[fault.check.guard]
+def _sorted(faults: list[_Fault]) -> list[_Fault]:
+    """Order faults by guard and by part. A check is opened for each gate that has a value, so drop repeats."""
+    distinct = {(each.check, each.part, each.container, each.removed_in): each for each in faults}
+    return sorted(distinct.values(), key=lambda each: (_ORDER[each.check.guard], each.part))
 
 
 def _besides_groups(cluster: Json) -> tuple[object, ...]:
@@ -387,18 +401,6 @@ def _besides_groups(cluster: Json) -> tuple[object, ...]:
     metadata = cluster.get("metadata") or EMPTY
     annotations = {**(metadata.get("annotations") or EMPTY), **_UNREAD_ANNOTATIONS}
     return metadata.get("labels"), annotations, {**(cluster.get("spec") or EMPTY), **_GROUPS}
-
-
-def _container(
-    value: Json, path: Path, finders: dict[Path, tuple[list[Any], Callable[[Any], int | None]]]
-) -> Any:
-    """Return a part's container, without searching its list again for each check."""
-    if path[:-1] not in finders:
-        containers = paths.get(value, path[:-1]) or []
-        finders[path[:-1]] = containers, paths.finder(containers)
-    containers, find = finders[path[:-1]]
-    position = find(path[-1])
-    return None if position is None else containers[position]
 
 
 def _path(field: Field, fault: _Fault) -> Path:

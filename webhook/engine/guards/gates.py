@@ -24,9 +24,14 @@ class Gates(Generic[_T]):
                 below.setdefault(path[0], []).append((path[1:], item))
         self._shared: Final = shared
         self._here: Final[list[_T]] = [item for path, item in filed if not path]
-        self._below: Final[list[tuple[Any, Gates[_T]]]] = [
-            (step, Gates(each)) for step, each in below.items()
+        inner = [(step, Gates(each)) for step, each in below.items()]
+        self._leaves: Final[list[tuple[Any, list[_T]]]] = [
+            (step, gates._here) for step, gates in inner if gates._is_leaf and _starts_with_key((step,))
         ]
+        self._below: Final[list[tuple[Any, Gates[_T]]]] = [
+            (step, gates) for step, gates in inner if not (gates._is_leaf and _starts_with_key((step,)))
+        ]
+        self._is_leaf: Final[bool] = not (shared or below)
 
     def collect(self, value: Any, found: list[_T]) -> None:
         """Add the items at whose paths a value has something."""
@@ -35,11 +40,12 @@ class Gates(Generic[_T]):
                 return
         if self._here:
             found += self._here
-        if not value:
-            return
         if type(value) is dict:
+            for key, items in self._leaves:
+                if key in value and value[key] is not None:
+                    found += items
             for key, gates in self._below:
-                if (inner := value.get(key)) is not None:
+                if key in value and ((inner := value[key]) or (gates._here and inner is not None)):
                     gates.collect(inner, found)
         elif type(value) is list:
             for step, gates in self._below:

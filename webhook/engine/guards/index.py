@@ -1,12 +1,12 @@
 """Binds guards to the fields that a plan sets, so that a request runs only those that it could trip."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Final
 
 from webhook.documents import paths
-from webhook.documents.paths import Path, Step
+from webhook.documents.paths import Json, Path, Step
 from webhook.engine.cache import Cache, Weighed
 from webhook.engine.guards.gates import Gates
 from webhook.engine.guards.rules import (
@@ -17,8 +17,6 @@ from webhook.engine.guards.rules import (
     SOME_CONTAINER,
     STEP,
     WORKER,
-    Built,
-    Facts,
     Field,
     Guard,
     fact,
@@ -36,30 +34,14 @@ PART_SLOT: Final = 2
 CONTAINER_SLOT: Final = 3
 FACTS_SLOT: Final = 4
 AUTHORED_SLOT: Final = 5
-
-
-class _Reader:
-    """How to read a field from a view: at a path in one slot, or else by a function."""
-
-    def __init__(self, field: Field) -> None:
-        self.slot: int = AUTHORED_SLOT if field.form == "authored" else _slot(field)
-        self.path: Path = field.path
-        self.special: Callable[[View], Any] | None = None
-        if field.where == FACT:
-            name = str(field.path[0])
-            self.special = lambda view: getattr(view[FACTS_SLOT], name)
-        elif field.where == STEP:
-            self.special = lambda view: field.path[0]
-        elif ANY_CONTAINER in field.path:
-            self.special = lambda view: None
-        elif field.form == "built":
-            self.special = functools.partial(_built, field)
-        elif SOME_CONTAINER in field.path and field.form != "authored":
-            self.slot, self.path = CONTAINER_SLOT, field.path[field.path.index(SOME_CONTAINER) + 1 :]
+_OF_A_PART: Final = (PART_SLOT, CONTAINER_SLOT, AUTHORED_SLOT)
 
 
 class Check(Weighed):
-    """A guard for one field or list item, ready to run on any container."""
+    """A guard for one field or list item, ready to run on any container.
+
+    Its values are read in two steps, so that those which all groups share are read once for a cluster.
+    """
 
     def __init__(self, guard: Guard, fields: tuple[Field, ...], every_group: bool) -> None:
         self.guard = guard
@@ -69,25 +51,52 @@ class Check(Weighed):
         self.every_group = every_group
         """Whether the setting that it checks bears on every group, not only on its own part."""
         self.on_head = all(field.where != WORKER for field in fields)
-        self._readers = [_Reader(field) for field in fields if field.form != "unread"]
+        read = [field for field in fields if field.form != "unread"]
+        self._fixed: list[Any] = [field.path[0] if field.where == STEP else None for field in read]
+        self._built = [(index, field) for index, field in enumerate(read) if field.form == "built"]
+        places = [(index, *place) for index, field in enumerate(read) if (place := _place(field))]
+        self._shared: list[tuple[int, int, Path]] = [each for each in places if each[1] not in _OF_A_PART]
+        self._own: list[tuple[int, int, Path]] = [each for each in places if each[1] in _OF_A_PART]
         self.size = 1024 * len(fields)
 
-    def applies(self, facts: Facts) -> bool:
-        return self.provided is None or bool(self.provided(facts))
+    def shared_values(self, view: View) -> list[Any] | None:
+        """Return the values that are the same for every part, or None if no part can have the fault."""
+        if self.provided is not None and not self.provided(view[FACTS_SLOT]):
+            return None
+        values = self._fixed.copy()
+        for index, slot, path in self._shared:
+            value = getattr(view[slot], str(path[0])) if slot == FACTS_SLOT else paths.get(view[slot], path)
+            if value is None and index == 0:
+                return None
+            values[index] = value
+        for index, field in self._built:
+            values[index] = functools.partial(_built, field, view)
+        return values
 
-    def broken(self, view: View) -> bool:
-        values: list[Any] = []
-        for reader in self._readers:
-            value = (
-                paths.get(view[reader.slot], reader.path) if reader.special is None else reader.special(view)
-            )
-            if value is None and not values:
+    def broken(self, view: View, values: list[Any]) -> bool:
+        """Complete what `shared_values` gave with the values of the part at hand, and test them."""
+        for index, slot, path in self._own:
+            value = paths.get(view[slot], path) if path else view[slot]
+            if value is None and index == 0:
                 return False
-            values.append(value)
+            values[index] = value
         return bool(self._test(*values))
 
 
-Bound = tuple[Check, Path]
+def _place(field: Field) -> tuple[int, Path] | None:
+    """Return the slot of a view and the path at which a field is read, if it is."""
+    if field.where == FACT:
+        return FACTS_SLOT, field.path
+    if field.where == STEP or field.form == "built" or ANY_CONTAINER in field.path:
+        return None
+    if field.form == "authored":
+        return AUTHORED_SLOT, field.path
+    if SOME_CONTAINER in field.path:
+        return CONTAINER_SLOT, field.path[field.path.index(SOME_CONTAINER) + 1 :]
+    return _slot(field), field.path
+
+
+ContainerCheck = tuple[Check, Path]
 """A check, and the path of the container that it is for, if any."""
 
 
@@ -107,8 +116,8 @@ class Checks(Weighed):
                 )
         self.size = fields.size + 512 * len(found)
         self.compares_groups = any(fact("groups") in check.fields for check, _ in found.values())
-        self.ungated: list[Bound] = []
-        filed: dict[tuple[int, bool], list[tuple[Path, Bound]]] = {}
+        self.ungated: list[ContainerCheck] = []
+        filed: dict[tuple[int, bool], list[tuple[Path, ContainerCheck]]] = {}
         for bound in found.values():
             check = bound[0]
             gates = check.guard.when or check.fields[:1]
@@ -173,11 +182,11 @@ def _bind(guard: Guard, trigger: Field, path: Path) -> Check | None:
     return Check(guard, fields, not trigger.per_group and any(field.per_group for field in fields))
 
 
-def _built(field: Field, view: View) -> Built:
+def _built(field: Field, view: View) -> Json:
     if not (field.per_group or field.where == HEAD):
-        return lambda: paths.get(view[OBJECT_SLOT], field.path) or {}
+        return paths.get(view[OBJECT_SLOT], field.path) or {}
     group = view[PART_SLOT if field.per_group else HEAD_SLOT]
-    return lambda: pod_builder.group_pod(view[OBJECT_SLOT], group, is_head=group is view[HEAD_SLOT])
+    return pod_builder.group_pod(view[OBJECT_SLOT], group, is_head=group is view[HEAD_SLOT])
 
 
 def _by_start() -> dict[Path, list[tuple[Guard, Field]]]:

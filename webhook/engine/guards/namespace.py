@@ -12,7 +12,7 @@ from webhook.documents import paths
 from webhook.documents.paths import EMPTY, Json, Path
 from webhook.engine import model
 from webhook.engine.merge.plan import FieldSet, Merged
-from webhook.engine.model import Ban, Finding, Part, Rule, Target
+from webhook.engine.model import Ban, Finding, Kept, Part, Rule, Target
 from webhook.policy.model import Absent
 from webhook.workloads import clusters, pod_builder, pod_refusals, pod_security
 from webhook.workloads.kinds.raycluster import HEAD
@@ -70,6 +70,27 @@ def check(target: Target, parts: list[Part], merged: list[Merged]) -> tuple[list
                 denial = model.finding("denied", cause.rules[0], refusal.reason, parts[cause.part].key)
                 denials.setdefault((cause.part, cause.rules[0].path), denial)
     return [*bans.values(), *_siblings(list(bans.values()), parts, merged)], list(denials.values())
+
+
+def needed(target: Target, parts: list[Part], merged: list[Merged]) -> list[Kept]:
+    """Find withdrawn values without which the namespace would refuse a pod that it admits as stored."""
+    namespace, root = target.request.namespace, parts[0]
+    kept: dict[int, Kept] = {}
+    for at, part in enumerate(parts) if _watched(namespace) else ():
+        if part.type.pod is None or root.stored is None or part.stored is None:
+            continue
+        refusals = _refusals(merged[0].value, part, merged[at].value, namespace)
+        known = _refusals(root.stored, part, part.stored, namespace) if refusals else []
+        for refusal in (each for each in refusals if each not in known):
+            # A container inherits some of its security context from the pod.
+            inherited = [("spec", *each[3:]) for each in refusal.fields if each[3:4] == ("securityContext",)]
+            for field in (*refusal.fields, *inherited):
+                index, path = _places(field, part, merged[at].value, at)[0]
+                memory, value = parts[index].memory, merged[index].value
+                withdrawn = (each for each in (memory.withdrawn if memory else ()) if _bears_on(each, path))
+                if gone := [each for each in withdrawn if paths.get(value, each.path) is None]:
+                    kept.setdefault(index, Kept(index, gone, refusal.reason))
+    return list(kept.values())
 
 
 def _watched(namespace: Namespace) -> frozenset[str]:

@@ -35,10 +35,9 @@ class Leaf:
     """Every rule for one field."""
 
     def __init__(self, path: Path, rules: list[Rule], part_type: PartType, pointer: str) -> None:
-        ranked = teams.strongest_first(rules)
-        adjusting = adjustments.in_order(
-            [r for r in ranked if isinstance(r, Setting) and isinstance(r.value, ADJUSTMENTS)]
-        )
+        ranked = teams.strongest_first(rules) if len(rules) > 1 else rules
+        adjusting = [r for r in ranked if isinstance(r, Setting) and isinstance(r.value, ADJUSTMENTS)]
+        adjusting = adjustments.in_order(adjusting) if adjusting else adjusting
         self._path = path
         self._pointer = pointer
         self._filler = part_type.filled_in.get(path)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from webhook.documents import equality, paths
 from webhook.documents.paths import Path
-from webhook.engine import parts
+from webhook.engine import authors_view
 from webhook.engine.cache import Cache, Weighed
 from webhook.engine.merge import adjustments, builtins, label_selectors, plan, removals
 from webhook.engine.merge.plan import NOTHING_BANNED, Banned, Merged, Merger, Plan
@@ -169,7 +169,7 @@ def _acting(
     inputs: Inputs, before: Before, part: Part, merged: Merged, today: Plan, kueue: Extras | None
 ) -> list[Setting]:
     """Return the enforced settings that are new to this part, or whose field this update would change."""
-    old = parts.as_stored(part, inputs.merger.cache)
+    old = authors_view.as_stored(part, inputs.merger.cache)
     had_kueue = any(each.enforced and each in before.stack.kueue for each in inputs.stack.kueue)
     then = inputs.merger.plan(
         before.stack, old, before.autoscaling, inputs.scheduler, kueue if had_kueue else None, as_stored=True

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from webhook.documents import patches, paths
 from webhook.documents.paths import Json, Path
-from webhook.engine import messages, model, parts
+from webhook.engine import authors_view, messages, model, parts
 from webhook.engine.cache import Cache, Weighed
 from webhook.engine.merge import adjustments, containers, removals, tree
 from webhook.engine.merge.field import Walk
@@ -51,12 +51,13 @@ class Plan(Weighed):
         self.fields = cache.get(FieldSet, tuple(dict.fromkeys(each.path for each in self.rules)), part_type)
         removing, standing = removals.split(self.rules)
         self.remover = removals.Remover(removing) if removing else None
-        self.tree = tree.compile(standing, part_type)
+        self.tree = tree.compile(cache, standing, part_type)
         self.floating = [each for each in self.rules if _floats(each)]
         """The list items whose identity holds a substitution."""
-        self.draft = _draft(standing, part_type)
+        self.draft = _draft(cache, standing, part_type)
         self.size = sum(
-            parts.weight(each) if isinstance(each, Remembered) else _SETTING_SIZE for each in self.rules
+            authors_view.weight(each) if isinstance(each, Remembered) else _SETTING_SIZE
+            for each in self.rules
         )
 
 
@@ -103,7 +104,9 @@ class Merger:
         elif (
             autoscaling and stack.reaches_autoscaler and (head := parts.head_of(self.context.subject().parts))
         ):
-            entries = stack.entries_for(parts.as_stored(head, self.cache) if as_stored else head, autoscaling)
+            entries = stack.entries_for(
+                authors_view.as_stored(head, self.cache) if as_stored else head, autoscaling
+            )
         key = (stack, part_type, autoscaling, entries, layout, scheduler, kueue)
         return self.cache.get(_todays, self.cache, self.environment, *key)
 
@@ -216,7 +219,7 @@ def _real_path(rule: Rule, sources: Sources) -> Path:
     return (*rule.path[:-1], paths.item_of(item, (field for field, _ in step)))
 
 
-def _draft(rules: Sequence[Rule], part_type: PartType) -> tree.Branch | None:
+def _draft(cache: Cache, rules: Sequence[Rule], part_type: PartType) -> tree.Branch | None:
     """Compile the rules whose result others read, if any do.
 
     `${volumeAt:…}` reads the Ray container's mounts. A bound on a request reads the limit that implies it,
@@ -224,7 +227,7 @@ def _draft(rules: Sequence[Rule], part_type: PartType) -> tree.Branch | None:
     CEL's `group` and `container` read all the other rules.
     """
     if any(map(_reads_part, rules)):
-        return tree.compile((r for r in rules if not (_reads_part(r) or _reads_volumes(r))), part_type)
+        return tree.compile(cache, (r for r in rules if not (_reads_part(r) or _reads_volumes(r))), part_type)
     bounded = [each.path for each in rules if isinstance(each.value, Bound) and not each.value.follows]
     limits = set(filter(None, map(adjustments.limit_of, bounded)))
     limits |= {each.path for each in rules}.intersection(map(adjustments.pod_limit_of, bounded))
@@ -235,7 +238,7 @@ def _draft(rules: Sequence[Rule], part_type: PartType) -> tree.Branch | None:
         for r in rules
         if r.path in limits or r.path[-1] in ("name", "image") or r.path[-3:-1] == (0, "volumeMounts")
     )
-    return tree.compile(itertools.filterfalse(_reads_volumes, read), part_type)
+    return tree.compile(cache, itertools.filterfalse(_reads_volumes, read), part_type)
 
 
 def _reads_part(rule: Rule) -> bool:

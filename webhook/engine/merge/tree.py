@@ -5,11 +5,12 @@ the operations for a value that exists; whoever finds a value missing adds it wh
 pointer that a node's own is relative to, and is None inside a value that is being added.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from webhook.documents import patches, paths
 from webhook.documents.paths import Json, Step
+from webhook.engine.cache import Cache
 from webhook.engine.merge.field import Leaf, Ready, Walk
 from webhook.engine.merge.lists import ListLeaf
 from webhook.engine.model import ADJUSTMENTS, Remembered, Rule, Write
@@ -101,7 +102,7 @@ class Items:
 class Tolerations(Items):
     """A policy's toleration is not added where another already tolerates the same taints."""
 
-    def __init__(self, children: dict[Any, tuple[bool, "Node"]], pointer: str, rules: list[Rule]) -> None:
+    def __init__(self, children: dict[Any, tuple[bool, "Node"]], pointer: str, rules: Sequence[Rule]) -> None:
         super().__init__(children, pointer, sidecars=False)
         earlier = {each.path[-1] for each in rules if isinstance(each, Remembered)}
         values: dict[Any, Json] = {each.path[-1]: substitution.source_of(each.value) for each in rules}
@@ -110,27 +111,37 @@ class Tolerations(Items):
 
     def _is_covered(self, step: Any, items: list[Any]) -> bool:
         wanted = self._wanted.get(step)
-        return wanted is not None and any(pod_lists.tolerates(each, wanted) for each in items)
+        if wanted is None:
+            return False
+        keys = (None, "", wanted.get("key"))
+        return any(pod_lists.tolerates(each, wanted) for each in items if each.get("key") in keys)
 
 
 Node = Branch | Items | Leaf | ListLeaf
 
 
-def compile(rules: Iterable[Rule], part_type: PartType) -> Branch:
+def compile(cache: Cache, rules: Iterable[Rule], part_type: PartType) -> Branch:
     """Compile rules for one kind of walk."""
-    return _branch(_by_step(rules, 0), part_type, 0, "")
+    return _branch(cache, _by_step(rules, 0), part_type, 0, "")
 
 
-def _node(rules: list[Rule], part_type: PartType, depth: int, pointer: str) -> Node:
+def _node(cache: Cache, rules: list[Rule], part_type: PartType, depth: int, pointer: str) -> Node:
+    # The groups of a stored cluster differ in few of their remembered values, and share the other nodes.
+    if len(rules) > 1 and isinstance(rules[0], Remembered):
+        return cache.get(_new_node, cache, tuple(rules), part_type, depth, pointer)
+    return _new_node(cache, tuple(rules), part_type, depth, pointer)
+
+
+def _new_node(cache: Cache, rules: tuple[Rule, ...], part_type: PartType, depth: int, pointer: str) -> Node:
     path = rules[0].path
     if len(path) == depth:
         leaf = ListLeaf if any(each.list_edit for each in rules) else Leaf
         return leaf(path, [each for each in rules if each.path == path], part_type, pointer)
     steps = _by_step(rules, depth)
     if isinstance(path[depth], str):
-        return _branch(steps, part_type, depth, pointer)
+        return _branch(cache, steps, part_type, depth, pointer)
     children = {
-        step: (_makes_item(below, depth + 1), _node(below, part_type, depth + 1, ""))
+        step: (_makes_item(below, depth + 1), _node(cache, below, part_type, depth + 1, ""))
         for step, below in steps.items()
     }
     if path[-2] == "tolerations":
@@ -138,11 +149,13 @@ def _node(rules: list[Rule], part_type: PartType, depth: int, pointer: str) -> N
     return Items(children, pointer, sidecars=path[depth - 1] == "containers")
 
 
-def _branch(steps: dict[Step, list[Rule]], part_type: PartType, depth: int, pointer: str) -> Branch:
+def _branch(
+    cache: Cache, steps: dict[Step, list[Rule]], part_type: PartType, depth: int, pointer: str
+) -> Branch:
     children = {}
     for step, below in steps.items():
         inner = pointer + patches.token(str(step))
-        children[str(step)] = (inner, _node(below, part_type, depth + 1, inner))
+        children[str(step)] = (inner, _node(cache, below, part_type, depth + 1, inner))
     return Branch(children)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from webhook import records
 from webhook.documents import equality, patches, paths
 from webhook.documents.paths import EMPTY, Json, Path
-from webhook.engine import parts
+from webhook.engine import authors_view
 from webhook.engine.merge.evaluation import Evaluation
 from webhook.engine.merge.plan import Merged
 from webhook.engine.model import Part
@@ -69,7 +69,7 @@ def _aligned(part: Part, merged: Merged) -> Json:
     added: dict[Path, list[Any]] = {}
     for write in merged.writes:
         path = write.rule.path
-        if parts.adds_container(path):
+        if authors_view.adds_container(path):
             path = path[:-1]
             container = paths.get(final, path)
             empty: Json = {

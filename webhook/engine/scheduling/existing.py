@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from webhook.documents import paths
 from webhook.documents.paths import Path
-from webhook.engine import messages, model, parts
+from webhook.engine import authors_view, messages, model, parts
 from webhook.engine.merge import adjustments
 from webhook.engine.merge.part import Before
 from webhook.engine.merge.stack import Choice, Stack
@@ -155,7 +155,7 @@ def _renamed(target: Target, part: Part, stored: str | None) -> str | None:
         return None
     if any(each.path == NAME_IN_GROUP and each.was == name for each in earlier_keys(part)):
         return None
-    if part.memory and name == paths.get(parts.as_stored(part, target.cache).authored, NAME_IN_GROUP):
+    if part.memory and name == paths.get(authors_view.as_stored(part, target.cache).authored, NAME_IN_GROUP):
         return None
     return name
 
