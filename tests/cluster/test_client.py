@@ -66,6 +66,11 @@ async def test_a_list_comes_in_pages_and_errors_carry_the_servers_reason(connect
     assert refusal.value.status == 403
 
 
+async def test_a_listed_object_of_a_built_in_kind_is_the_same_as_a_fetched_one(connection, namespace):
+    created = await connection.create(client.path("v1/configmaps", namespace), {"metadata": {"name": "a"}})
+    assert [each async for each in connection.list(client.path("v1/configmaps", namespace))] == [created]
+
+
 async def test_a_rotated_token_is_read_as_soon_as_the_old_one_is_refused(control_plane, connection, tmp_path):
     token = tmp_path / "token"
     token.write_text("expired\n")

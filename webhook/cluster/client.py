@@ -60,14 +60,18 @@ class ApiError(Exception):
         return found[1] if found else None
 
 
-class Page(msgspec.Struct):
+class Page(msgspec.Struct, rename="camel"):
     """Part of a list. Items stay encoded, so that a reader holds one decoded object at a time."""
 
+    api_version: str
+    kind: str
     metadata: dict[str, Any]
     items: list[msgspec.Raw] | None = None
 
     def objects(self) -> Iterator[Json]:
-        return (msgspec.json.decode(item) for item in self.items or ())
+        """Decode the items. Those of a built-in kind come without `apiVersion` and `kind`, and get them."""
+        type_meta = {"apiVersion": self.api_version, "kind": self.kind.removesuffix("List")}
+        return (type_meta | msgspec.json.decode(item) for item in self.items or ())
 
 
 @dataclasses.dataclass(frozen=True)

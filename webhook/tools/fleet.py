@@ -1,5 +1,6 @@
 """Reads a live cluster's Ray clusters, a page at a time. Nothing here writes."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Collection
 from dataclasses import dataclass
@@ -62,13 +63,7 @@ async def _with_facts(
         except client.ApiError as error:
             if error.status != 403:
                 raise
-    # The items of a built-in list do not say what they are.
-    manifests = (
-        each | {"apiVersion": namespaces.APIS[kind].rpartition("/")[0], "kind": kind}
-        for kind, items in found.items()
-        for each in items
-    )
-    return namespaces.Snapshot.of(manifests, complete=found)
+    return namespaces.Snapshot.of(itertools.chain(*found.values()), complete=found)
 
 
 async def workloads(
@@ -84,7 +79,7 @@ async def workloads(
                 name = item["metadata"]["namespace"]
                 if name not in known:
                     known |= (await snapshot(connection, name)).listed
-                yield item | {"apiVersion": api.rpartition("/")[0], "kind": kind}, known[name]
+                yield item, known[name]
         except client.ApiError as error:
             # Older KubeRay has no RayCronJob.
             if kind == "RayCluster" or error.status not in (403, 404):
