@@ -91,6 +91,14 @@ def test_finding_no_cases_fails(run, policy, write):
     assert "no cases found" in result.stdout
 
 
+def test_the_cases_in_a_linked_folder_run_since_its_policies_load(check, run, write, tmp_path):
+    assert check({"warnings": ["enforce set"]}).exit_code == 0
+    case = {"name": "linked", "input": str(tmp_path / "cluster.json"), "expect": {"unchanged": True}}
+    write("common/a.test.yaml", case)
+    (tmp_path / "p/common").symlink_to(tmp_path / "common")
+    assert run("test p").stdout.endswith("1 passed, 1 failed\n")
+
+
 def test_junit_holds_every_case_and_a_broken_file(check, write, tmp_path):
     write("p/b.test.yaml", "a: [")
     assert check({"warnings": ["cap"]}, "--junit report.xml", name="<&\x01>").exit_code == 1

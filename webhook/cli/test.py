@@ -70,7 +70,9 @@ def _run(
         engine = given.offline_engine(operator_scheduler, assume_apply=assume_apply)
     except loader.InvalidPolicies as invalid:
         return [cases.Result("the policies load", str(directory), 0, list(map(str, invalid.problems)))]
-    results = [result for file in cases.files(directory) for result in cases.run(file, engine.preview, now)]
+    results = [
+        result for file in loader.case_files(directory) for result in cases.run(file, engine.preview, now)
+    ]
     if any(result.failures for result in results):
         options.warn_of_audit_mode(engine.policy_set)
     nothing = "no cases found; write them in *.test.yaml files beside the policies"

@@ -67,6 +67,11 @@ def files(directory: Path) -> list[Path]:
     return [file for file in _walk(directory) if _has_policy_name(file)]
 
 
+def case_files(directory: Path) -> list[Path]:
+    """Return the `*.test.yaml` files in the folders that `files` reads."""
+    return [file for file in _walk(directory) if is_test(file) and not file.name.startswith(".")]
+
+
 def misnamed(places: Sequence[Path]) -> list[Problem]:
     """Warn of each file that holds a policy, but that `files` passes over for its name.
 

@@ -11,7 +11,7 @@ from webhook.audit import fields
 from webhook.documents import equality, paths, reader, timestamps, writer
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document, ReadError
-from webhook.policy import exceptions, loader, shapes, validation
+from webhook.policy import exceptions, shapes, validation
 from webhook.policy.shapes import ANY, BOOLEAN, STRING, STRINGS, record, required
 from webhook.tools import inputs, offline
 from webhook.tools.offline import Decide, Preview
@@ -24,16 +24,6 @@ class Result:
     file: str
     line: int
     failures: list[str]
-
-
-def files(directory: Path) -> list[Path]:
-    """Return the files of cases in and below a directory. As with policies, hidden entries do not count."""
-    return sorted(
-        file
-        for file in directory.rglob("*")
-        if loader.is_test(file)
-        and not any(part.startswith(".") for part in file.relative_to(directory).parts)
-    )
 
 
 def run(file: Path, decide: Decide, now: float) -> Iterator[Result]:
@@ -122,8 +112,7 @@ def _preview(case: Document, decide: Decide, now: float) -> Preview:
         created = creator.preview(_manifest(case, "created"))
         if created.denial:
             raise ReadError(case.file, case.line(["created"]), f"created was denied: {created.denial}")
-        created.document.value = created.result
-        stored = [created.document]
+        stored = [created.document.with_value(created.result)]
     preview = offline.Previewer(decide, namespaces, name, stored, caller=caller).preview(manifest)
     if stored and preview.operation != "UPDATE":
         message = "an update needs the same kind, namespace and name before and after"
