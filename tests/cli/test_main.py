@@ -73,6 +73,12 @@ def test_control_characters_in_a_manifest_are_shown_and_not_obeyed(run, policy, 
     assert run("explain -p p -", cluster, color=True).stdout.startswith("RayCluster default/a\\x1b[2J\\nb (")
 
 
+@pytest.mark.parametrize("command", ["validate p", "apply -p p -"])
+def test_control_characters_in_a_broken_policy_are_shown_and_not_obeyed(run, policy, cluster, command):
+    policy("label", '"a\\e[2J": 1')
+    assert "a\\x1b[2J" in run(command, cluster, color=True).stderr
+
+
 @pytest.mark.parametrize(
     ("words", "offered"), [("ap", ["apply"]), ("apply -o ", ["yaml", "json", "diff", "patch"])]
 )

@@ -6,15 +6,13 @@ from pathlib import Path
 
 import click
 
-from webhook.cli import options
+from webhook.cli import options, terminal
 from webhook.documents import writer
 from webhook.policy import definitions, loader
 
 
 @click.command()
-@click.argument(
-    "places", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
-)
+@click.argument("places", metavar="PATH...", nargs=-1, required=True, type=options.PLACE)
 @options.output("resources", "helm")
 def bundle(places: tuple[Path, ...], output: str) -> None:
     """Print a folder of policies, ready to install.
@@ -29,7 +27,7 @@ def bundle(places: tuple[Path, ...], output: str) -> None:
     """
     files = {file: place for place in places for file in loader.files(place)}
     for problem in loader.misnamed(places):
-        click.echo(f"Warning: {problem}", err=True)
+        terminal.warn(str(problem))
     contents = {file: file.read_bytes() for file in files}
     documents = [each for file, data in contents.items() for each in loader.documents(data, str(file))]
     for each in documents:

@@ -49,13 +49,17 @@ class _Commands(click.Group):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        from webhook.cli import terminal
         from webhook.documents import reader
         from webhook.policy import loader
 
         try:
             return super().invoke(ctx)
-        except (reader.ReadError, loader.InvalidPolicies) as error:
-            click.echo(str(error), err=True)
+        except reader.ReadError as error:
+            terminal.print_problems([error])
+            sys.exit(1)
+        except loader.InvalidPolicies as invalid:
+            terminal.print_problems(invalid.problems)
             sys.exit(1)
         except BrokenPipeError:
             raise  # click ends quietly, as `| head` expects

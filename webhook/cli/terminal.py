@@ -37,6 +37,12 @@ def error(message: str) -> None:
     click.echo(f"{paint('Error:', 'red')} {safe(message)}", err=True)
 
 
+def print_problems(problems: Iterable[object]) -> None:
+    """Print errors that start with their file and line, and so need no label."""
+    for problem in problems:
+        click.echo(safe(str(problem)), err=True)
+
+
 def listed(names: Iterable[str]) -> str:
     return ", ".join(names)
 

@@ -29,8 +29,7 @@ def validate(directories: tuple[Path, ...], strict: bool, namespace: str | None,
     try:
         policy_set = options.load(directories, namespace, crds)
     except loader.InvalidPolicies as invalid:
-        for problem in invalid.problems:
-            click.echo(terminal.safe(str(problem)), err=True)
+        terminal.print_problems(invalid.problems)
         click.echo(terminal.paint(terminal.count(len(invalid.problems), "error"), "red"), err=True)
         sys.exit(1)
     warnings = linter.lint(policy_set)
