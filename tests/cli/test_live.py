@@ -153,6 +153,12 @@ def test_live_previews_equal_what_the_api_server_does(
     assert (refused.exit_code, "kubectl apply --dry-run=server" in refused.stderr) == (1, True)
 
 
+def test_a_live_preview_names_the_fault_of_empty_metadata(run, policy, control_plane, namespace, cluster):
+    policy("limits", LIMITS)
+    live = f"--live --kubeconfig {control_plane.kubeconfig} -n {namespace}"
+    assert "metadata.name is required" in run(f"apply {live} -p p -", cluster | {"metadata": None}).stderr
+
+
 def test_kubectl_runs_the_plugin(program, tmp_path):
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
     module, _, function = project["project"]["scripts"]["kubectl-raypolicy"].partition(":")

@@ -37,7 +37,7 @@ def previews(
         if flags.old:
             stored = list(inputs.manifests([flags.old], recursive=flags.recursive))
         else:
-            found = [await _stored(session.connection, each.value, home) for each, home in homes.items()]
+            found = [await _stored(session.connection, each, home) for each, home in homes.items()]
             stored = [Document(each, "the cluster", lambda: (1, None, None)) for each in found if each]
         decide = engine.explain if explained else engine.preview
         previewer = Previewer(
@@ -53,8 +53,7 @@ def previews(
     return iter(sessions.run(work, flags.access, flags.namespace))
 
 
-async def _stored(connection: client.Client, manifest: Json, namespace: str) -> Json | None:
-    name = manifest.get("metadata", {}).get("name")
-    return (
-        await connection.find(client.path(targets.APIS[manifest["kind"]], namespace, name)) if name else None
-    )
+async def _stored(connection: client.Client, document: Document, namespace: str) -> Json | None:
+    if not (name := inputs.metadata(document).get("name")):
+        return None
+    return await connection.find(client.path(targets.APIS[document.value["kind"]], namespace, name))
