@@ -1,4 +1,4 @@
-"""The client, mirrors, namespace look-ups and the Lease, against the real API server."""
+"""The client, informers, namespace look-ups and the Lease, against the real API server."""
 
 import asyncio
 import contextlib
@@ -102,15 +102,15 @@ async def test_inside_a_pod_the_service_account_is_used_and_read_again(
         assert (await own.get(client.path("v1/configmaps", own.namespace)))["kind"] == "ConfigMapList"
 
 
-async def test_a_mirror_whose_version_is_gone_lists_again_and_learns_what_it_missed(admin, namespace):
+async def test_an_informer_whose_version_is_gone_lists_again_and_learns_what_it_missed(admin, namespace):
     path, changes = client.path("ray.io/v1/rayclusters", namespace), []
-    mirror = informers.Mirror(
+    informer = informers.Informer(
         admin, path, lambda item: item["metadata"]["uid"], lambda key, _: changes.append(key)
     )
     for name in "kept", "deleted":
         await admin.create(path, objects.cluster(namespace, name=name))
-    async with running(mirror.run()):
-        await mirror.synced.wait()
+    async with running(informer.run()):
+        await informer.synced.wait()
     await admin.delete(f"{path}/deleted")
     await admin.create(path, objects.cluster(namespace, name="added"))
     with pytest.raises(client.ApiError) as gone:
@@ -119,13 +119,13 @@ async def test_a_mirror_whose_version_is_gone_lists_again_and_learns_what_it_mis
     assert gone.value.status == 410
 
     changes.clear()
-    mirror._version = "1"
-    async with running(mirror.run()):
+    informer._version = "1"
+    async with running(informer.run()):
         await until(lambda: len(changes) == 2)
         await admin.create(path, objects.cluster(namespace, name="watched"))
         await until(lambda: len(changes) == 3)
     assert changes == [f"{namespace}/{name}" for name in ("added", "deleted", "watched")]
-    assert sorted(mirror.items) == [f"{namespace}/{name}" for name in ("added", "kept", "watched")]
+    assert sorted(informer.items) == [f"{namespace}/{name}" for name in ("added", "kept", "watched")]
 
 
 @pytest.mark.parametrize(
@@ -144,17 +144,17 @@ async def test_a_failing_watch_is_logged_once_unless_the_api_server_is_only_busy
         return pages(*arguments, **options)
 
     monkeypatch.setattr(admin, "pages", refusing)
-    mirror = informers.Mirror(admin, client.path("v1/namespaces"), informers.key_of, lambda *_: None)
-    async with running(mirror.run()):
-        await mirror.synced.wait()
+    informer = informers.Informer(admin, client.path("v1/namespaces"), informers.key_of, lambda *_: None)
+    async with running(informer.run()):
+        await informer.synced.wait()
     assert caplog.messages == ["a watch failed"] * warnings
 
 
 async def test_a_namespace_that_the_watch_has_not_seen_opt_in_is_fetched(control_plane, admin):
     name = control_plane.namespace(opted_in=False, labels={"tier": "old"})
     known = namespaces.Namespaces(admin)
-    async with running(known.mirror.run()):
-        await known.mirror.synced.wait()
+    async with running(known.informer.run()):
+        await known.informer.synced.wait()
     control_plane.namespace(name, labels={"tier": "new"})
     assert known.get(name) is None
     first, second = await asyncio.gather(known.fetch(name), known.fetch(name))
@@ -185,8 +185,8 @@ async def test_while_the_watch_is_down_namespaces_are_fetched_or_else_remembered
     file = control_plane.kubeconfig_for({"token": control_plane.token_of(name, "own")})
     async with await client.Client.from_kubeconfig(file) as own:
         known = namespaces.Namespaces(own)
-        async with running(known.mirror.run()):
-            await until(lambda: known.mirror.synced.is_set() and known.mirror.interrupted)
+        async with running(known.informer.run()):
+            await until(lambda: known.informer.synced.is_set() and known.informer.interrupted)
             control_plane.namespace(name, labels={"tier": "changed"})
             assert await tier() == "changed"
             allow(["list"])

@@ -14,7 +14,7 @@ from prometheus_client.core import CounterMetricFamily
 from webhook.admission import notices
 from webhook.admission.notices import Notice, Subject, Unnamed
 from webhook.admission.reviews import Review
-from webhook.cluster import client, events, informers
+from webhook.cluster import client, events, waits
 from webhook.documents.paths import Json
 from webhook.engine import Outcome
 from webhook.workloads.kinds import APIS, KINDS
@@ -93,7 +93,7 @@ class AdmissionEvents:
                 share = await self._ready.get()
                 # Shares take turns, so one with a long queue delays another by only one Event.
                 await asyncio.sleep(PACE_SECONDS)
-                await informers.give_way(informers.BACKGROUND)
+                await waits.give_way(waits.BACKGROUND)
                 group.create_task(self._take_turn(share))
 
     async def _forget_idle_shares(self) -> None:
@@ -177,7 +177,7 @@ class AdmissionEvents:
                 if subject.could_be(each) and _created_since(each, answered) and key not in share.found:
                     share.found.append(key)
                     return each
-            await informers.give_way()
+            await waits.give_way()
         return None
 
     def collect(self) -> Iterator[Metric]:

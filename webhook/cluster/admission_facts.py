@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from webhook.cluster import client
-from webhook.cluster.informers import Mirror
+from webhook.cluster.informers import Informer
 from webhook.workloads import classes, limit_ranges
 from webhook.workloads.classes import Classes, PriorityClass, RuntimeClass
 from webhook.workloads.limit_ranges import LimitRange
@@ -16,14 +16,14 @@ class AdmissionFacts:
     def __init__(self, connection: client.Client) -> None:
         self.listeners: list[Callable[[str | None], None]] = []
         """Called with a namespace whose pods may now have another size, or with None for all of them."""
-        self._ranges = Mirror(connection, client.path(limit_ranges.API), LimitRange.of, self._range_changed)
-        self._priorities = Mirror(
+        self._ranges = Informer(connection, client.path(limit_ranges.API), LimitRange.of, self._range_changed)
+        self._priorities = Informer(
             connection, client.path(classes.PRIORITY_API), PriorityClass.of, self._classes_changed
         )
-        self._runtimes = Mirror(
+        self._runtimes = Informer(
             connection, client.path(classes.RUNTIME_API), RuntimeClass.of, self._runtime_changed
         )
-        self._mirrors: dict[str, Mirror[Any]] = {
+        self._informers: dict[str, Informer[Any]] = {
             "LimitRanges": self._ranges,
             "PriorityClasses": self._priorities,
             "RuntimeClasses": self._runtimes,
@@ -34,15 +34,19 @@ class AdmissionFacts:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
-            for mirror in self._mirrors.values():
-                group.create_task(mirror.run())
+            for informer in self._informers.values():
+                group.create_task(informer.run())
 
     def waiting_for(self) -> list[str]:
-        return [f"the list of {kind}" for kind, mirror in self._mirrors.items() if not mirror.synced.is_set()]
+        return [
+            f"the list of {kind}"
+            for kind, informer in self._informers.items()
+            if not informer.synced.is_set()
+        ]
 
     async def synced(self) -> None:
-        for mirror in self._mirrors.values():
-            await mirror.synced.wait()
+        for informer in self._informers.values():
+            await informer.synced.wait()
 
     def completed(self, namespace: Namespace) -> Namespace:
         """Return a namespace with its facts, as the same instance for as long as nothing changes."""

@@ -15,11 +15,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 MAX_RETRY_SECONDS = 5.0
-MAX_PAUSE_SECONDS = 0.02
 BUSY_TRIES = 5
-"""The API server answers 429 while it fills its cache of a new CRD. Only this many in a row are logged."""
-BACKGROUND = 10
-"""How many times longer work gives way if nobody waits for it."""
+"""The API server answers 429 while it fills its cache of a new CRD. That is logged after this many tries."""
 
 
 def key_of(item: Json) -> str:
@@ -29,34 +26,26 @@ def key_of(item: Json) -> str:
     return f"{metadata['namespace']}/{name}" if "namespace" in metadata else name
 
 
-async def give_way(patience: float = 1) -> None:
-    """Sleep in proportion to how busy the event loop is, so that admission requests go first."""
-    started = time.monotonic()
-    for _ in range(3):  # An admission request takes three turns of the loop.
-        await asyncio.sleep(0)
-    await asyncio.sleep(patience * min(10 * (time.monotonic() - started), MAX_PAUSE_SECONDS))
-
-
-class Mirror(Generic[T]):
+class Informer(Generic[T]):
     """Lists, then watches, and lists again when the watch cannot be resumed.
 
-    `digest` turns an object into its cache entry, or into None to leave it out. An entry is replaced only by
-    one that differs. `changed` is called with the key and the previous entry after each change.
-    `rest` is awaited after each object, so that a long list does not block the event loop.
-    With `name`, only that object is mirrored, which a role that is limited to the name allows.
+    `transform` turns an object into its cache entry, or into None to leave it out. An entry is replaced only
+    by one that differs. `changed` is called with the key and the previous entry after each change.
+    `pause` is awaited after each object, so that a long list does not block the event loop.
+    With `name`, only that object is watched, so a role that is limited to that name is enough.
     """
 
     def __init__(
         self,
         client: Client,
         path: str,
-        digest: Callable[[Json], T | None],
+        transform: Callable[[Json], T | None],
         changed: Callable[[str, T | None], None],
         *,
         selector: str = "",
         name: str = "",
         page: int = 100,
-        rest: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0),
+        pause: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0),
     ) -> None:
         self.items: dict[str, T] = {}
         self.synced = asyncio.Event()
@@ -64,12 +53,12 @@ class Mirror(Generic[T]):
         """Whether the watch is down, so that the cache may be out of date."""
         self._client = client
         self._path = path
-        self._digest = digest
+        self._transform = transform
         self._changed = changed
         self._selector = selector
         self._fields = f"metadata.name={name}" if name else ""
         self._page = page
-        self._rest = rest
+        self._pause = pause
         self._version = ""
 
     @property
@@ -100,9 +89,9 @@ class Mirror(Generic[T]):
                     log.warning("a watch failed", extra={"path": self._path, "error": repr(error)})
             await asyncio.sleep(min(0.2 * 2 ** min(failures, 8), MAX_RETRY_SECONDS) * random.uniform(0.5, 1))
 
-    def digest_again(self, item: Json) -> None:
-        """Replace an object's entry, because something else that `digest` reads has changed."""
-        self._store(key_of(item), self._digest(item))
+    def transform_again(self, item: Json) -> None:
+        """Replace an object's entry, because something else that `transform` reads has changed."""
+        self._store(key_of(item), self._transform(item))
 
     async def _list(self) -> str:
         gone = set(self.items)
@@ -111,8 +100,8 @@ class Mirror(Generic[T]):
         ):
             for item in page.objects():
                 gone.discard(key := key_of(item))
-                self._store(key, self._digest(item))
-                await self._rest()
+                self._store(key, self._transform(item))
+                await self._pause()
         for key in gone:
             self._store(key, None)
         self.synced.set()
@@ -125,9 +114,9 @@ class Mirror(Generic[T]):
             self.interrupted = False
             async for event, item in events:
                 if event != "BOOKMARK":
-                    self._store(key_of(item), None if event == "DELETED" else self._digest(item))
+                    self._store(key_of(item), None if event == "DELETED" else self._transform(item))
                 self._version = item["metadata"]["resourceVersion"]
-                await self._rest()
+                await self._pause()
 
     def _store(self, key: str, entry: T | None) -> None:
         before = self.items.get(key)

@@ -12,7 +12,7 @@ import msgspec
 from webhook.audit import auditor, openreports
 from webhook.audit.findings import STATES, Finding
 from webhook.audit.tallies import Tally
-from webhook.cluster import client, informers
+from webhook.cluster import client, waits
 from webhook.documents import names
 from webhook.documents.paths import Json
 from webhook.engine import Engine
@@ -64,7 +64,7 @@ class NamespaceScan:
             started = time.thread_time()
             return work(*arguments), time.thread_time() - started
 
-        await informers.give_way(informers.BACKGROUND)
+        await waits.give_way(waits.BACKGROUND)
         result, seconds = await asyncio.to_thread(timed)
         self.cpu_seconds += seconds
         await asyncio.sleep(seconds)  # Reports never take more than half of the core.

@@ -20,27 +20,30 @@ _MAX_FETCHED = 256
 
 class Namespaces:
     def __init__(self, connection: client.Client) -> None:
-        self.listeners: list[Callable[[str], None]] = []
+        self.opt_in_listeners: list[Callable[[str], None]] = []
         """Called with the name of each namespace that opts in."""
         self.change_listeners: list[Callable[[str | None], None]] = []
         """Called with a namespace that policies would now see differently, or with None for all."""
         self._client = connection
         self._fetches: dict[str, asyncio.Task[Namespace]] = {}
         self._fetched: dict[str, tuple[float, Namespace]] = {}
-        self.mirror = informers.Mirror(connection, client.path(API), _if_opted_in, self._changed, page=250)
+        self.informer = informers.Informer(
+            connection, client.path(API), _if_opted_in, self._changed, page=250
+        )
         self.facts = AdmissionFacts(connection)
         self.facts.listeners.append(self._announce)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
-            group.create_task(self.mirror.run())
+            group.create_task(self.informer.run())
             group.create_task(self.facts.run())
 
     def waiting_for(self) -> list[str]:
-        return ([] if self.mirror.synced.is_set() else ["the list of namespaces"]) + self.facts.waiting_for()
+        own = [] if self.informer.synced.is_set() else ["the list of namespaces"]
+        return own + self.facts.waiting_for()
 
     def opted_in(self, name: str) -> bool:
-        return name in self.mirror.items
+        return name in self.informer.items
 
     def get(self, name: str) -> Namespace | None:
         """Return the cached namespace, or None if it has to be fetched.
@@ -48,7 +51,7 @@ class Namespaces:
         The API server asks only about namespaces that opted in. If the cache says that this one has
         not, then the cache is probably behind, and the other labels in it may be out of date too.
         """
-        namespace = None if self.mirror.interrupted else self.mirror.items.get(name)
+        namespace = None if self.informer.interrupted else self.informer.items.get(name)
         if namespace is None and name in self._fetched:
             expiry, fetched = self._fetched[name]
             return fetched if time.monotonic() < expiry else None
@@ -67,10 +70,10 @@ class Namespaces:
                 manifest = await self._client.find(client.path(API, name=name))
             namespace = Namespace.of(manifest or {"metadata": {"name": name}})
         except (client.ApiError, TimeoutError) as error:
-            if name not in self.mirror.items:
+            if name not in self.informer.items:
                 raise LookupError(f"cannot read namespace {name}: {str(error) or 'timed out'}") from None
             # Use the last known labels, since an error here would refuse the request.
-            namespace = self._fetched[name][1] if name in self._fetched else self.mirror.items[name]
+            namespace = self._fetched[name][1] if name in self._fetched else self.informer.items[name]
         finally:
             del self._fetches[name]
         namespace = self.facts.added_to(namespace)
@@ -84,7 +87,7 @@ class Namespaces:
         self._fetched.pop(name, None)
         self.facts.forget(name)
         if before is None:
-            for listener in self.listeners:
+            for listener in self.opt_in_listeners:
                 listener(name)
         self._announce(name)
 

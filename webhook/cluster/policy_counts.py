@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from webhook.audit import tallies
 from webhook.audit.tallies import Tally
-from webhook.cluster import client, informers
+from webhook.cluster import client, waits
 from webhook.cluster.policies import ClusterPolicies
 from webhook.cluster.policy_resources import Stored
 from webhook.documents.paths import Json
@@ -72,7 +72,7 @@ class CountWriter:
         differing = [each for each in self._policies.resources if self._new_counts(each)]
         failure = None
         for stored in differing:
-            await informers.give_way(informers.BACKGROUND)
+            await waits.give_way(waits.BACKGROUND)
             if counts := self._new_counts(stored):
                 kind, policy_id = stored.resource.key
                 path = client.path(resources.APIS[kind], policy_id.namespace or None, policy_id.name)

@@ -41,21 +41,21 @@ class PolicyResources:
         self._client = connection
         self._discovery = apis
         self._changed = changed
-        self._mirrors: dict[str, informers.Mirror[Stored]] = {}
+        self._informers: dict[str, informers.Informer[Stored]] = {}
         self._discovered = False
         self._apis_changed = asyncio.Event()
         apis.listeners.append(self._apis_changed.set)
 
     @property
     def synced(self) -> bool:
-        return self._discovered and all(mirror.synced.is_set() for mirror in self._mirrors.values())
+        return self._discovered and all(informer.synced.is_set() for informer in self._informers.values())
 
     def __iter__(self) -> Iterator[Stored]:
-        return (each for mirror in self._mirrors.values() for each in mirror.items.values())
+        return (each for informer in self._informers.values() for each in informer.items.values())
 
     def versions(self) -> dict[str, int]:
         """Return, for each kind, the resourceVersion up to which we have seen every change."""
-        return {kind: int(mirror.version or 0) for kind, mirror in self._mirrors.items()}
+        return {kind: int(informer.version or 0) for kind, informer in self._informers.items()}
 
     async def run(self) -> None:
         tasks: dict[str, asyncio.Task[None]] = {}
@@ -65,20 +65,20 @@ class PolicyResources:
                 self._apis_changed.clear()
                 for kind, api in resources.APIS.items():
                     if api in self._discovery.apis and kind not in tasks:
-                        self._mirrors[kind] = mirror = informers.Mirror(
+                        self._informers[kind] = informer = informers.Informer(
                             self._client, client.path(api), _stored, lambda *_: self._changed()
                         )
-                        tasks[kind] = group.create_task(self._watch(mirror))
+                        tasks[kind] = group.create_task(self._watch(informer))
                     elif api not in self._discovery.apis and kind in tasks:
                         tasks.pop(kind).cancel()
-                        del self._mirrors[kind]
+                        del self._informers[kind]
                 self._discovered = True
                 self._changed()
 
-    async def _watch(self, mirror: informers.Mirror[Stored]) -> None:
+    async def _watch(self, informer: informers.Informer[Stored]) -> None:
         async with asyncio.TaskGroup() as group:
-            group.create_task(mirror.run())
-            await mirror.synced.wait()
+            group.create_task(informer.run())
+            await informer.synced.wait()
             self._changed()
 
 

@@ -11,8 +11,8 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from webhook import gangs
-from webhook.cluster import client, discovery, events, podgroups
-from webhook.cluster.informers import Mirror, give_way, key_of
+from webhook.cluster import client, discovery, events, podgroups, waits
+from webhook.cluster.informers import Informer, key_of
 from webhook.cluster.namespaces import Namespaces
 from webhook.cluster.podgroups import DesiredPodGroup, Key, PodGroupError
 from webhook.cluster.workqueue import WorkQueue
@@ -41,11 +41,11 @@ class Reconciler:
         self.errors = 0
         self._discovery = apis
         self._controller: _Controller | None = None
-        namespaces.listeners.append(self._opted_in)
+        namespaces.opt_in_listeners.append(self._opted_in)
         namespaces.facts.listeners.append(self._sizes_changed)
 
     async def run(self) -> None:
-        await self.namespaces.mirror.synced.wait()
+        await self.namespaces.informer.synced.wait()
         await self.namespaces.facts.synced()
         await self._discovery.restart_on_change(self._run_controller)
 
@@ -88,16 +88,16 @@ class _Controller:
         self._reported: dict[Key, tuple[tuple[str, str], float]] = {}
         self._clusters_by_group: dict[Key, set[str]] = {}
         self._to_resize: set[str] = set()
-        self._clusters = Mirror(
+        self._clusters = Informer(
             connection,
             client.path(discovery.CLUSTERS),
             self._desired,
             self._cluster_changed,
             page=25,
-            rest=give_way,
+            pause=waits.give_way,
         )
         self._groups = {
-            api: Mirror(
+            api: Informer(
                 connection,
                 client.path(api),
                 functools.partial(podgroups.fingerprint, api),
@@ -107,21 +107,21 @@ class _Controller:
             for api in apis.intersection(gangs.POD_GROUP_APIS)
         }
         self._queues = (
-            Mirror(connection, client.path(discovery.QUEUES), _queue_state, self._queue_changed)
+            Informer(connection, client.path(discovery.QUEUES), _queue_state, self._queue_changed)
             if discovery.QUEUES in apis
             else None
         )
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
-            for mirror in (self._clusters, self._queues, *self._groups.values()):
-                if mirror:
-                    group.create_task(mirror.run())
+            for informer in (self._clusters, self._queues, *self._groups.values()):
+                if informer:
+                    group.create_task(informer.run())
             # Until all clusters are listed, a PodGroup could look orphaned and be deleted.
             await self._clusters.synced.wait()
             # This wait is bounded, so that one broken API does not block the others. At worst we try to
             # create a PodGroup that exists.
-            listed = [group.create_task(mirror.synced.wait()) for mirror in self._groups.values()]
+            listed = [group.create_task(informer.synced.wait()) for informer in self._groups.values()]
             await asyncio.wait(listed, timeout=SYNC_SECONDS)
             for _ in range(WORKERS):
                 group.create_task(self._work_queue.work(self._reconcile))
@@ -150,7 +150,7 @@ class _Controller:
         cluster = await self._reconciler.client.find(client.path(discovery.CLUSTERS, *name.split("/")))
         # If the watch has dealt with the cluster meanwhile, what it saw may be newer.
         if cluster and name in self._to_resize and name in self._clusters.items:
-            self._clusters.digest_again(cluster)
+            self._clusters.transform_again(cluster)
         self._to_resize.discard(name)
 
     def _desired(self, cluster: Json) -> DesiredPodGroup | None:
@@ -215,7 +215,7 @@ class _Controller:
             self._writer.forget(key)
             if found:
                 await self._writer.remove(key)
-                await give_way()
+                await waits.give_way()
             return
         if groups is None:
             raise PodGroupError(
@@ -223,7 +223,7 @@ class _Controller:
             )
         if not self._writer.satisfies(found, desired):
             await (self._writer.repair(desired) if found else self._writer.create(desired))
-            await give_way()
+            await waits.give_way()
         if desired.queue and self._queues and self._queues.synced.is_set():
             state = self._queues.items.get(desired.queue)
             if state is None:

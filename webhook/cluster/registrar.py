@@ -73,7 +73,7 @@ class Registrar:
     async def run(self, report: Callable[[str, str], Awaitable[None]]) -> None:
         """Run on the leader, until cancelled."""
         mutating, validating = (
-            informers.Mirror(self._client, client.path(api), _version, self._wake, name=self._name)
+            informers.Informer(self._client, client.path(api), _version, self._wake, name=self._name)
             for api in (MUTATING, VALIDATING)
         )
         try:

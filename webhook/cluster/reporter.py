@@ -20,7 +20,7 @@ from webhook.audit import auditor, openreports
 from webhook.audit.findings import BEHIND
 from webhook.audit.tallies import Tally
 from webhook.cluster import client, discovery, policy_counts, waits
-from webhook.cluster.informers import Mirror, give_way
+from webhook.cluster.informers import Informer
 from webhook.cluster.namespace_scan import NamespaceScan
 from webhook.cluster.namespaces import Namespaces
 from webhook.cluster.policies import ClusterPolicies
@@ -79,7 +79,7 @@ class Reporter:
 
     async def run(self) -> None:
         await self._is_given.wait()
-        await self.namespaces.mirror.synced.wait()
+        await self.namespaces.informer.synced.wait()
         await self.namespaces.facts.synced()
         await self._discovery.restart_on_change(self._run_controller)
 
@@ -156,34 +156,34 @@ class _Controller:
         self._problem = ""
         self._counts = policy_counts.CountWriter(reporter.client, reporter.policies, self.total)
         self._objects = {
-            kind: Mirror(
+            kind: Informer(
                 reporter.client,
                 client.path(api),
                 _fingerprint,
                 functools.partial(self._object_changed, kind),
                 page=25,
-                rest=give_way,
+                pause=waits.give_way,
             )
             for kind, api in RAY_APIS.items()
             if api in apis
         }
-        self._reports = Mirror(
+        self._reports = Informer(
             reporter.client,
             client.path(openreports.API),
             openreports.fingerprint,
             self._report_changed,
             name=openreports.NAME,
             page=5,
-            rest=give_way,
+            pause=waits.give_way,
         )
         self._has_reports = openreports.API in apis
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
-            for mirror in (*self._objects.values(), *([self._reports] if self._has_reports else [])):
-                group.create_task(mirror.run())
-            for mirror in self._objects.values():
-                await mirror.synced.wait()
+            for informer in (*self._objects.values(), *([self._reports] if self._has_reports else [])):
+                group.create_task(informer.run())
+            for informer in self._objects.values():
+                await informer.synced.wait()
             self._counts.await_scans(self._mark(self._everywhere()), of_teams=False)
             group.create_task(self._counts.run())
             group.create_task(self._follow_expiries())
@@ -210,7 +210,7 @@ class _Controller:
         self._mark(self._everywhere() if name is None else [name])
 
     def _everywhere(self) -> Iterable[str]:
-        return {*self._reporter.namespaces.mirror.items, *self._scanned}
+        return {*self._reporter.namespaces.informer.items, *self._scanned}
 
     def _object_changed(self, kind: str, key: str, before: int | None) -> None:
         namespace = key.partition("/")[0]
@@ -308,7 +308,7 @@ class _Controller:
 
     def _namespace(self, name: str) -> Namespace:
         namespaces = self._reporter.namespaces
-        return namespaces.facts.added_to(namespaces.mirror.items.get(name) or Namespace(name))
+        return namespaces.facts.added_to(namespaces.informer.items.get(name) or Namespace(name))
 
     def _current_engine(self) -> Engine:
         """Return an engine apart from admission's, whose cache a thread could neither share nor flush."""
