@@ -15,14 +15,13 @@ from datetime import UTC, datetime, timedelta
 from cryptography import x509
 
 from webhook.cluster import client
+from webhook.cluster.webhook_configurations import MUTATING, VALIDATING, find_validating
 from webhook.documents.paths import Json
 from webhook.pki import keypairs, rotation
 
 log = logging.getLogger(__name__)
 
 SECRETS = "v1/secrets"
-CONFIGURATIONS = "admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
-VALIDATING_CONFIGURATIONS = "admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 FORMAT_KEY = "raypolicy.io/format"
 FORMAT = "1"
 ROTATE_KEY = "raypolicy.io/rotate"
@@ -39,24 +38,14 @@ class ResourceNames:
     configuration: str
 
 
-async def find_validating(connection: client.Client, name: str) -> Json | None:
-    """Read the validating configuration. An install that has none, as after a rollback, has no right to."""
-    try:
-        return await connection.find(client.path(VALIDATING_CONFIGURATIONS, name=name))
-    except client.ApiError as error:
-        if error.status == 403:
-            return None
-        raise
-
-
 class CertificateRotator:
     def __init__(self, connection: client.Client, names: ResourceNames) -> None:
         self.problem = ""
         self._client = connection
         self._names = names
         self._secret_path = client.path(SECRETS, connection.namespace, names.secret)
-        self._mutating_path = client.path(CONFIGURATIONS, name=names.configuration)
-        self._validating_path = client.path(VALIDATING_CONFIGURATIONS, name=names.configuration)
+        self._mutating_path = client.path(MUTATING, name=names.configuration)
+        self._validating_path = client.path(VALIDATING, name=names.configuration)
         self._hosts = [f"{names.service}.{connection.namespace}.svc"]
         self._serving: rotation.Keyring | None = None
         self._trusted_since: dict[x509.Certificate, float] = {}

@@ -15,15 +15,13 @@ from collections.abc import Awaitable, Callable, Iterator
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
-from webhook.cluster import certificates, client, informers, waits
+from webhook.cluster import client, informers, waits
+from webhook.cluster.webhook_configurations import MUTATING, VALIDATING, find_validating
 from webhook.documents.paths import Json
 from webhook.policy.model import Policy, PolicySet
 from webhook.registration import hooks
 
 log = logging.getLogger(__name__)
-
-MUTATING = certificates.CONFIGURATIONS
-VALIDATING = certificates.VALIDATING_CONFIGURATIONS
 
 SETTLE_SECONDS = 0.2
 """How long the API servers get to learn of a write."""
@@ -126,7 +124,7 @@ class Registrar:
             # We are switched off, or a rollback has brought back a registration without generated hooks.
             self._covered = frozenset()
             await self._restore(MUTATING, mutating)
-            await self._restore(VALIDATING, await certificates.find_validating(self._client, self._name))
+            await self._restore(VALIDATING, await find_validating(self._client, self._name))
             if mutating is None:
                 return f"raypolicy is switched off: there is no MutatingWebhookConfiguration {self._name}"
             return f"MutatingWebhookConfiguration {self._name} lacks the annotation {hooks.FOLLOW_POLICIES}"

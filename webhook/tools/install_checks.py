@@ -9,6 +9,7 @@ from cryptography import x509
 
 from webhook.cluster import certificates, client, discovery, namespaces, replica_reports
 from webhook.cluster.replica_reports import ReplicaReport
+from webhook.cluster.webhook_configurations import MUTATING, VALIDATING
 from webhook.documents import paths, selectors
 from webhook.documents.paths import Json
 from webhook.pki import keypairs
@@ -43,10 +44,8 @@ async def run(
     """Make every check. The dry run is made in `namespace` if that has opted in; `home` is the install's."""
     hooks: list[Json] = []
     try:
-        mutating = await connection.find(client.path(certificates.CONFIGURATIONS, name=configuration))
-        validating = await connection.find(
-            client.path(certificates.VALIDATING_CONFIGURATIONS, name=configuration)
-        )
+        mutating = await connection.find(client.path(MUTATING, name=configuration))
+        validating = await connection.find(client.path(VALIDATING, name=configuration))
         hooks = [
             hook
             for each in (mutating, validating)
@@ -89,7 +88,7 @@ async def run(
 async def system_namespace(connection: client.Client) -> str:
     """Return the namespace that raypolicy is installed in, going by the Service that it is registered at."""
     try:
-        found = await connection.get(client.path(certificates.CONFIGURATIONS, name=CONFIGURATION))
+        found = await connection.get(client.path(MUTATING, name=CONFIGURATION))
     except client.ApiError as error:
         if error.status not in (403, 404):
             raise
