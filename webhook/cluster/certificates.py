@@ -8,13 +8,13 @@ import asyncio
 import base64
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
 
-from webhook.cluster import client
+from webhook.cluster import client, events
 from webhook.cluster.webhook_configurations import MUTATING, VALIDATING, find_validating
 from webhook.documents.paths import Json
 from webhook.pki import keypairs, rotation
@@ -50,9 +50,7 @@ class CertificateRotator:
         self._serving: rotation.Keyring | None = None
         self._trusted_since: dict[x509.Certificate, float] = {}
 
-    async def run(
-        self, issued: Callable[[keypairs.KeyPair], None], report: Callable[[str, str], Awaitable[None]]
-    ) -> None:
+    async def run(self, issued: Callable[[keypairs.KeyPair], None], record_event: events.Recorder) -> None:
         while True:
             try:
                 await self._step(issued)
@@ -62,7 +60,7 @@ class CertificateRotator:
                 if not lost_race and str(error) != self.problem:
                     self.problem = str(error)
                     log.error("cannot keep the shared certificate", extra={"error": self.problem})
-                    await report("CertificateFailed", self.problem)
+                    await record_event("CertificateFailed", self.problem)
             await asyncio.sleep(POLL_SECONDS)
 
     async def _step(self, issued: Callable[[keypairs.KeyPair], None]) -> None:

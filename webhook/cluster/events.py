@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import logging
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 
 from webhook.admission.notices import MOST_CHARACTERS
@@ -12,6 +13,9 @@ from webhook.documents.paths import Json
 log = logging.getLogger(__name__)
 
 _API = "v1/events"
+
+Recorder = Callable[[str, str], Awaitable[None]]
+"""Records a Warning Event on this replica's pod, given its reason and its message."""
 
 
 async def warn(connection: client.Client, replica: str, subject: Json, reason: str, message: str) -> bool:

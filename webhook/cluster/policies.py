@@ -5,14 +5,14 @@ import contextlib
 import importlib.metadata
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from webhook.cluster import client, discovery, election, last_good_store, replica_reports, waits
+from webhook.cluster import client, discovery, election, events, last_good_store, replica_reports, waits
 from webhook.cluster.policy_resources import PolicyResources, Stored
 from webhook.cluster.replica_reports import ReplicaReport, ReplicaReports
 from webhook.documents import paths
@@ -98,11 +98,11 @@ class ClusterPolicies:
             return [f"policy files that load, as long as {self._awaited_replica} serves them"]
         return [] if self._announced else ["the policies that the cluster holds"]
 
-    async def run(self, report: Callable[[str, str], Awaitable[None]]) -> None:
+    async def run(self, record_event: events.Recorder) -> None:
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self.resources.run())
-                group.create_task(self._follow_files(report))
+                group.create_task(self._follow_files(record_event))
                 group.create_task(self._follow_changes())
                 group.create_task(self._keep_publishing())
         finally:
@@ -110,7 +110,7 @@ class ClusterPolicies:
                 async with asyncio.timeout(2):
                     await self.reports.withdraw()
 
-    async def _follow_files(self, report: Callable[[str, str], Awaitable[None]]) -> None:
+    async def _follow_files(self, record_event: events.Recorder) -> None:
         files = await self._new_files.get()
         while (in_force := await self._at_start(files)) is None:
             with contextlib.suppress(TimeoutError):
@@ -122,7 +122,7 @@ class ClusterPolicies:
             self._changed.set()
             if in_force.stand_ins:
                 log.error("denying what broken policies would match", extra={"problems": self._file_problems})
-                await report("PolicyFailsClosed", "\n".join(self._file_problems))
+                await record_event("PolicyFailsClosed", "\n".join(self._file_problems))
             elif in_force.held:
                 log.warning("serving last good versions", extra={"policies": in_force.held[:100]})
             files = await self._new_files.get()

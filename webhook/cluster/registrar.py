@@ -10,12 +10,12 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
-from webhook.cluster import client, informers, waits
+from webhook.cluster import client, events, informers, waits
 from webhook.cluster.webhook_configurations import MUTATING, VALIDATING, find_validating
 from webhook.documents.paths import Json
 from webhook.policy.model import Policy, PolicySet
@@ -68,7 +68,7 @@ class Registrar:
         """Whether the API server calls us wherever this policy could act. Only the leader knows."""
         return policy in self._covered if hooks.needs_hook(policy) else self._switched_on
 
-    async def run(self, report: Callable[[str, str], Awaitable[None]]) -> None:
+    async def run(self, record_event: events.Recorder) -> None:
         """Run on the leader, until cancelled."""
         mutating, validating = (
             informers.Informer(self._client, client.path(api), _version, self._wake, name=self._name)
@@ -83,7 +83,7 @@ class Registrar:
                     await waits.until_set(self._outdated, RESYNC_SECONDS)
                     self._outdated.clear()
                     if self._policies is not None:
-                        await self._step(self._policies, report)
+                        await self._step(self._policies, record_event)
                     await asyncio.sleep(max(0.0, self._next_write - time.monotonic()))
         finally:
             self._covered, self._switched_on, self._current, self._failing = frozenset(), False, False, False
@@ -92,7 +92,7 @@ class Registrar:
         self._current = False
         self._outdated.set()
 
-    async def _step(self, policies: PolicySet, report: Callable[[str, str], Awaitable[None]]) -> None:
+    async def _step(self, policies: PolicySet, record_event: events.Recorder) -> None:
         before, failing = (self._covered, self._switched_on), False
         try:
             problem = await self._register(policies)
@@ -112,7 +112,7 @@ class Registrar:
                 listener()
         if failing and is_new:
             log.error("the registration does not follow the policies", extra={"error": problem})
-            await report("RegistrationFailed", problem)
+            await record_event("RegistrationFailed", problem)
         if failing:
             await asyncio.sleep(RETRY_SECONDS)
 
