@@ -10,6 +10,7 @@ from collections.abc import Callable, Coroutine
 
 from webhook.audit import openreports
 from webhook.cluster import client
+from webhook.cluster.retry_log import RetryLog
 from webhook.policy import crd_fields, resources
 from webhook.schedulers import registry
 from webhook.workloads import kinds
@@ -40,16 +41,16 @@ class Discovery:
 
     async def run(self) -> None:
         announced: object = None
-        problem = ""
+        retries = RetryLog(log, "API discovery failed")
         while True:
             try:
                 await self.refresh()
             except client.ApiError as error:
-                if str(error) != problem:
-                    log.warning("API discovery failed", extra={"error": str(error)})
-                self.reachable, problem = False, str(error)
+                self.reachable = False
+                retries.failed(error)
             else:
-                self.reachable, problem = True, ""
+                self.reachable = True
+                retries.succeeded()
                 if announced != (found := (self.apis, dict(self._generations))):
                     announced = found
                     log.info("discovered APIs", extra={"apis": sorted(self.apis)})

@@ -12,6 +12,7 @@ from collections.abc import Callable, Coroutine
 from datetime import UTC, datetime
 
 from webhook.cluster import client
+from webhook.cluster.retry_log import RetryLog
 from webhook.documents.paths import Json
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ class Election:
         self._identity = f"{replica}_{secrets.token_hex(4)}"
         self._observed: Json | None = None
         self._observed_at = 0.0
-        self._problem = ""
+        self._retries = RetryLog(log, "cannot use the Lease")
 
     async def run(self, work: Callable[[], Coroutine[None, None, None]]) -> None:
         """Run `work` whenever this replica leads, and cancel it before another can."""
@@ -76,11 +77,10 @@ class Election:
                     await self._client.replace(self._path, lease | {"spec": self._renewed_spec(spec)})
         except (client.ApiError, TimeoutError) as error:
             lost_race = isinstance(error, client.ApiError) and error.status == 409
-            if not lost_race and (problem := str(error) or "timed out") != self._problem:
-                self._problem = problem
-                log.warning("cannot use the Lease", extra={"error": problem})
+            if not lost_race:
+                self._retries.failed(error)
             return None
-        self._problem = ""
+        self._retries.succeeded()
         return True
 
     def _available(self, spec: Json) -> bool:

@@ -15,6 +15,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from webhook.cluster import client, discovery, election, events, last_good_store, replica_reports, waits
 from webhook.cluster.policy_resources import PolicyResources, Stored
 from webhook.cluster.replica_reports import ReplicaReport, ReplicaReports
+from webhook.cluster.retry_log import RetryLog
 from webhook.documents import paths
 from webhook.policy import definitions, edits, last_good, resources
 from webhook.policy.crd_fields import NO_CRDS, Crds
@@ -199,7 +200,7 @@ class ClusterPolicies:
         self.updated.set()
 
     async def _keep_publishing(self) -> None:
-        problem = ""
+        retries = RetryLog(log, "cannot publish which policies are served")
         await self._report_changed.wait()
         while True:
             self._report_changed.clear()
@@ -211,9 +212,10 @@ class ClusterPolicies:
                     failures.append(error)
             # Serving matters more than the report, so a failure here does not keep a replica unready.
             self._announced = True
-            if failures and failures[0].status != 409 and str(failures[0]) != problem:
-                log.warning("cannot publish which policies are served", extra={"error": str(failures[0])})
-            problem = str(failures[0]) if failures else ""
+            if not failures:
+                retries.succeeded()
+            elif failures[0].status != 409:  # A conflict means only that another replica wrote first.
+                retries.failed(failures[0])
             pause = RETRY_SECONDS if failures else replica_reports.RENEW_SECONDS
             await waits.until_set(self._report_changed, started + pause - time.monotonic())
 

@@ -9,6 +9,7 @@ from webhook.audit.tallies import Tally
 from webhook.cluster import client, waits
 from webhook.cluster.policies import ClusterPolicies
 from webhook.cluster.policy_resources import Stored
+from webhook.cluster.retry_log import RetryLog
 from webhook.documents.paths import Json
 from webhook.policy import resources
 from webhook.policy.model import Policy
@@ -54,16 +55,16 @@ class CountWriter:
         self._changed.set()
 
     async def run(self) -> None:
-        problem = ""
+        retries = RetryLog(log, "cannot write the counts of policies")
         while True:
             await self._changed.wait()
             self._changed.clear()
             try:
-                pause, problem = PAUSE_SECONDS if await self._write_all() else _POLL_SECONDS, ""
+                pause = PAUSE_SECONDS if await self._write_all() else _POLL_SECONDS
+                retries.succeeded()
             except client.ApiError as error:
-                if str(error) != problem:
-                    log.warning("cannot write the counts of policies", extra={"error": str(error)})
-                pause, problem = PAUSE_SECONDS, str(error)
+                pause = PAUSE_SECONDS
+                retries.failed(error)
                 self._changed.set()
             await asyncio.sleep(pause)
 
@@ -74,12 +75,11 @@ class CountWriter:
         for stored in differing:
             await waits.give_way(waits.BACKGROUND)
             if counts := self._new_counts(stored):
-                kind, policy_id = stored.resource.key
-                path = client.path(resources.APIS[kind], policy_id.namespace or None, policy_id.name)
                 try:
-                    await self._client.patch(f"{path}/status", {"status": {resources.COUNTS: counts}})
+                    await self._client.patch(stored.status_path, {"status": {resources.COUNTS: counts}})
                 except client.ApiError as error:
-                    failure = failure if error.status == 404 else error
+                    if error.status != 404:  # A resource that was just deleted needs no counts.
+                        failure = error
         if failure:
             raise failure
         return bool(differing)

@@ -33,6 +33,11 @@ class Stored:
     ready_since: str
     counts: Json | None
 
+    @property
+    def status_path(self) -> str:
+        kind, policy_id = self.resource.key
+        return client.path(resources.APIS[kind], policy_id.namespace or None, policy_id.name) + "/status"
+
 
 class PolicyResources:
     def __init__(

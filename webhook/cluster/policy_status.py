@@ -10,6 +10,7 @@ from webhook.cluster.policies import ClusterPolicies, Served
 from webhook.cluster.policy_resources import Condition, Stored
 from webhook.cluster.registrar import Registrar
 from webhook.cluster.replica_reports import ReplicaReport
+from webhook.cluster.retry_log import RetryLog
 from webhook.documents.paths import Json
 from webhook.policy import resources
 from webhook.policy.definitions import Key
@@ -37,16 +38,14 @@ class StatusWriter:
         """The version that each write replaced, for as long as the watch still shows it."""
 
     async def run(self) -> None:
-        problem = ""
+        retries = RetryLog(log, "cannot write the status of policies")
         while True:
             self._policies.updated.clear()
             try:
                 pause = await self._step()
-                problem = ""
+                retries.succeeded()
             except client.ApiError as error:
-                if str(error) != problem:
-                    log.warning("cannot write the status of policies", extra={"error": str(error)})
-                problem = str(error)
+                retries.failed(error)
                 await asyncio.sleep(RETRY_SECONDS)
                 continue
             await waits.until_set(self._policies.updated, pause)
@@ -111,7 +110,6 @@ class StatusWriter:
         return Condition(generation, "True", "Served", _READY)
 
     async def _write(self, stored: Stored, served: Served, condition: Condition) -> None:
-        kind, policy_id = stored.resource.key
         unchanged = stored.ready is not None and stored.ready.status == condition.status
         ready = {
             "type": "Ready",
@@ -126,10 +124,9 @@ class StatusWriter:
         status: Json = {"observedGeneration": condition.generation, "conditions": [ready]}
         if not served.loaded.problems:
             status[resources.LAST_GOOD] = served.loaded.spec_text()
-        path = client.path(resources.APIS[kind], policy_id.namespace or None, policy_id.name)
         try:
             body = {"metadata": {"resourceVersion": str(stored.version)}, "status": status}
-            await self._client.patch(f"{path}/status", body)
+            await self._client.patch(stored.status_path, body)
         except client.ApiError as error:
             if error.status not in (404, 409):  # Either way the watch is about to bring news of it.
                 raise
