@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from webhook.audit.findings import BEHIND
-from webhook.cli import findings, options, terminal
+from webhook.cli import findings, options, policy_files, terminal
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document
 from webhook.policy.crd_fields import Crds
@@ -71,7 +71,7 @@ def audit(
     if namespaces and not places:
         raise click.UsageError("--namespaces is for use with files")
     options.read_once(*places, namespaces)
-    given = options.given_policies(policies, crds, live=live, namespace=namespace)
+    given = policy_files.given_policies(policies, crds, live=live, namespace=namespace)
     if places and given:
         documents = options.manifests(places, recursive=recursive)
         engine = given.offline_engine(operator_scheduler, assume_apply=assume_apply)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from webhook.cli import options, sessions, terminal
+from webhook.cli import policy_files, sessions, terminal
 from webhook.cluster import client
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document
@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 
 
 def previews(
-    flags: "Flags", given: options.GivenPolicies | None, documents: Sequence[Document], *, explained: bool
+    flags: "Flags",
+    given: policy_files.GivenPolicies | None,
+    documents: Sequence[Document],
+    *,
+    explained: bool,
 ) -> Iterator[Preview]:
     """Preview each document. One that exists in the cluster is an UPDATE, unless --old is given."""
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from webhook.cli import options, terminal
+from webhook.cli import options, policy_files, terminal
 from webhook.documents.reader import Document
 from webhook.engine import Engine
 from webhook.policy.crd_fields import Crds
@@ -56,7 +56,9 @@ class Flags:
             raise click.UsageError("--kubeconfig, --context and --as are for use with --live")
         if self.namespaces and self.live:
             raise click.UsageError("give --namespaces or --live, not both")
-        given = options.given_policies(self.policies, self.crds, live=self.live, namespace=self.namespace)
+        given = policy_files.given_policies(
+            self.policies, self.crds, live=self.live, namespace=self.namespace
+        )
         documents = options.manifests(places, recursive=self.recursive)
         if self.live or given is None:
             from webhook.cli import live_previews  # The cluster's client is slow to import.

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import click
 
-from webhook.cli import options, terminal
+from webhook.cli import options, policy_files, terminal
 from webhook.cluster import client, discovery, live_policies
 from webhook.engine import Engine, Environment
 from webhook.policy.crd_fields import Crds
@@ -31,7 +31,7 @@ class Session:
 
     async def engine(
         self,
-        given: options.GivenPolicies | None,
+        given: policy_files.GivenPolicies | None,
         operator_scheduler: str | None,
         scope: str | None,
         *,
@@ -47,7 +47,7 @@ class Session:
         else:
             policy_set = given.load(found.crds)
         if assume_apply:
-            policy_set = options.assuming_apply(policy_set)
+            policy_set = policy_files.assuming_apply(policy_set)
         return Engine(policy_set, Environment(found.apis, found.fields, operator_scheduler))
 
     async def _live_policies(self, scope: str | None, crds: Crds) -> live_policies.LivePolicies:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from webhook.cli import options, terminal
+from webhook.cli import options, policy_files, terminal
 from webhook.policy import loader
 from webhook.policy.crd_fields import Crds
 from webhook.tools import cases, junit
@@ -66,7 +66,7 @@ def _run(
     directory: Path, crds: Crds, now: float, operator_scheduler: str | None, assume_apply: bool
 ) -> list[cases.Result]:
     try:
-        given = options.GivenPolicies([directory], None, crds)
+        given = policy_files.GivenPolicies([directory], None, crds)
         engine = given.offline_engine(operator_scheduler, assume_apply=assume_apply)
     except loader.InvalidPolicies as invalid:
         return [cases.Result("the policies load", str(directory), 0, list(map(str, invalid.problems)))]
@@ -74,7 +74,7 @@ def _run(
         result for file in loader.case_files(directory) for result in cases.run(file, engine.preview, now)
     ]
     if any(result.failures for result in results):
-        options.warn_of_audit_mode(engine.policy_set)
+        policy_files.warn_of_audit_mode(engine.policy_set)
     nothing = "no cases found; write them in *.test.yaml files beside the policies"
     return results or [cases.Result("there are cases", str(directory), 0, [nothing])]
 

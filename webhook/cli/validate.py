@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from webhook.cli import options, terminal
+from webhook.cli import options, policy_files, terminal
 from webhook.policy import linter, loader
 from webhook.policy.crd_fields import Crds
 
@@ -27,7 +27,7 @@ def validate(directories: tuple[Path, ...], strict: bool, namespace: str | None,
       raypolicy validate --strict policies teams/vision.yaml
     """
     try:
-        policy_set = options.load(directories, namespace, crds)
+        policy_set = policy_files.load(directories, namespace, crds)
     except loader.InvalidPolicies as invalid:
         terminal.print_problems(invalid.problems)
         click.echo(terminal.paint(terminal.count(len(invalid.problems), "error"), "red"), err=True)
