@@ -9,8 +9,8 @@ import msgspec
 
 from webhook.cli import options, sessions, terminal
 from webhook.cluster import client, discovery
-from webhook.tools import fleet, install_checks, nodes
-from webhook.tools.fleet import Summary
+from webhook.tools import cluster_summaries, install_checks, nodes
+from webhook.tools.cluster_summaries import Summary
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red", "Missing": "red"}
 _REPLICA_KEYS = ("replica", "version", "revision", "filesRevision", "problems", "notReady")
@@ -106,7 +106,7 @@ async def _summaries(
     summaries, progress = [], terminal.Progress("cluster")
     try:
         if discovery.CLUSTERS in apis:
-            async for summary in fleet.summaries(connection, scope, apis):
+            async for summary in cluster_summaries.read(connection, scope, apis):
                 summaries.append(summary)
                 progress.step()
     except client.ApiError as error:
