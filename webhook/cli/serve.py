@@ -140,29 +140,39 @@ async def _run(flags: _Flags) -> None:
 
 
 async def _access(flags: _Flags, stack: contextlib.AsyncExitStack) -> cluster_access.ClusterAccess:
-    if flags.kubeconfig or (os.environ.get("KUBERNETES_SERVICE_HOST") and not flags.namespaces):
-        # The client library is a fifth of the process, so it is loaded only where there may be a cluster.
-        from webhook.cluster import certificates, client, replica
-
-        # In a pod with no token, serving loopback is a developer's trial, and needs no cluster. Serving any
-        # other address is a broken install, and fails below.
-        if flags.kubeconfig or client.inside_cluster() or flags.host not in tls.LOOPBACK:
-            try:
-                if flags.kubeconfig:
-                    connection = await client.Client.from_kubeconfig(flags.kubeconfig)
-                else:
-                    connection = await client.Client.in_cluster()
-            except client.ApiError as error:
-                raise click.ClickException(str(error)) from None
-            stack.push_async_callback(connection.close)
-            shared = None
-            if flags.cert_secret:
-                shared = certificates.ResourceNames(
-                    flags.cert_secret, flags.service, flags.webhook_configuration
-                )
-            pod = os.environ.get("POD_NAME") or socket.gethostname()
-            uid, configuration = os.environ.get("POD_UID"), flags.webhook_configuration
-            return replica.Replica(connection, pod, uid, configuration, shared, reports=flags.reports)
+    if _has_cluster(flags):
+        return await _replica(flags, stack)
     if flags.cert_secret:
         raise click.UsageError("--cert-secret needs a cluster: run inside one, or give --kubeconfig")
     return cluster_access.NoCluster(inputs.namespaces(flags.namespaces))
+
+
+def _has_cluster(flags: _Flags) -> bool:
+    if flags.kubeconfig:
+        return True
+    if flags.namespaces or not os.environ.get("KUBERNETES_SERVICE_HOST"):
+        return False
+    # The client library is a fifth of the process, so it is loaded only where there may be a cluster.
+    from webhook.cluster import client
+
+    # In a pod with no token, serving loopback is a developer's trial, and needs no cluster. Serving any
+    # other address is a broken install, which fails when it connects.
+    return client.inside_cluster() or flags.host not in tls.LOOPBACK
+
+
+async def _replica(flags: _Flags, stack: contextlib.AsyncExitStack) -> cluster_access.ClusterAccess:
+    from webhook.cluster import certificates, client, replica
+
+    try:
+        if flags.kubeconfig:
+            connection = await client.Client.from_kubeconfig(flags.kubeconfig)
+        else:
+            connection = await client.Client.in_cluster()
+    except client.ApiError as error:
+        raise click.ClickException(str(error)) from None
+    stack.push_async_callback(connection.close)
+    configuration, shared = flags.webhook_configuration, None
+    if flags.cert_secret:
+        shared = certificates.ResourceNames(flags.cert_secret, flags.service, configuration)
+    pod, uid = os.environ.get("POD_NAME") or socket.gethostname(), os.environ.get("POD_UID")
+    return replica.Replica(connection, pod, uid, configuration, shared, reports=flags.reports)
