@@ -12,7 +12,6 @@ from webhook.policy import kuberay, validation
 from webhook.policy.shapes import ANY, Shape
 
 _STEP = re.compile(r"\[([^\]]*)\]|(?:^|\.)([^.\[\]]+)")
-_RECORDS = records.KEYS
 _GROUPS = "workerGroupSpecs"
 
 
@@ -21,7 +20,7 @@ class FieldError(Exception):
 
 
 @dataclass(frozen=True)
-class Change:
+class Difference:
     path: Path
     before: Any
     after: Any
@@ -56,20 +55,20 @@ def lookup(manifest: Json, field: str) -> tuple[Path, Any]:
     return path, value
 
 
-def changes(before: Json, after: Json) -> list[Change]:
+def changes(before: Json, after: Json) -> list[Difference]:
     """List the fields in which two versions of an object differ, apart from our record."""
     shape = kuberay.OBJECTS.get(after["kind"], ANY)
     return list(_changes(without_record(before), without_record(after), (), shape))
 
 
 def without_record(manifest: Json) -> Json:
-    for key in _RECORDS:
+    for key in records.KEYS:
         if records.text_of(manifest, key) is not None:
             manifest = paths.remove(manifest, paths.annotation(key))
     return manifest
 
 
-def _changes(before: Any, after: Any, path: Path, shape: Shape) -> Iterator[Change]:
+def _changes(before: Any, after: Any, path: Path, shape: Shape) -> Iterator[Difference]:
     if before == after:
         return
     old, new = _parts(before, path, shape), _parts(after, path, shape)
@@ -77,7 +76,7 @@ def _changes(before: Any, after: Any, path: Path, shape: Shape) -> Iterator[Chan
         for step in old | new:
             yield from _changes(old.get(step), new.get(step), (*path, step), shape.at((step,)))
     elif not equality.same(before, after, path) and not (old == new == {}):
-        yield Change(path, before, after)
+        yield Difference(path, before, after)
 
 
 def _parts(value: Any, path: Path, shape: Shape) -> dict[Any, Any] | None:

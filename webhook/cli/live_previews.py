@@ -7,8 +7,9 @@ from webhook.cli import policy_files, sessions, terminal
 from webhook.cluster import client
 from webhook.documents.paths import Json
 from webhook.documents.reader import Document
-from webhook.tools import fleet, inputs, offline, targets
+from webhook.tools import fleet, inputs, offline
 from webhook.tools.offline import Preview, Previewer
+from webhook.workloads.kinds import APIS
 
 if TYPE_CHECKING:
     from webhook.cli.previews import Flags
@@ -60,4 +61,4 @@ def previews(
 async def _stored(connection: client.Client, document: Document, namespace: str) -> Json | None:
     if not (name := inputs.metadata(document).get("name")):
         return None
-    return await connection.find(client.path(targets.APIS[document.value["kind"]], namespace, name))
+    return await connection.find(client.path(APIS[document.value["kind"]], namespace, name))

@@ -10,7 +10,7 @@ from webhook.policy import feature_gates, ray_fields, substitution, validation
 from webhook.policy.matchers import Globs, Match, Select
 from webhook.policy.model import Body, Bound, Mirror, Policy, PolicySet, Problem, Setting
 
-_Claim = tuple[Policy, Select | None, Setting]
+_Candidate = tuple[Policy, Select | None, Setting]
 """A policy's value for a field, and the groups that it is for."""
 
 _HELPERS_LABELS = ("ray.io/originated-from-crd", "ray.io/originated-from-cr-name")
@@ -38,7 +38,7 @@ def _alone(policy: Policy) -> Iterator[Problem]:
         )
         yield Problem(policy.file, policy.line, "spec.match.selector", message)
     gated: dict[str, Problem] = {}
-    for _, setting in (*_claims(policy.defaults), *_claims(policy.enforce)):
+    for _, setting in (*_settings(policy.defaults), *_settings(policy.enforce)):
         if not isinstance(setting.value, Mirror):
             for path, warning in feature_gates.warnings(setting.path, substitution.source_of(setting.value)):
                 gated.setdefault(warning, _at(setting, path, warning))
@@ -68,19 +68,23 @@ def _at(setting: Setting, path: Path, message: str) -> Problem:
 
 
 def _conflicts(policies: Iterable[Policy]) -> Iterator[Problem]:
-    by_field: dict[object, list[_Claim]] = {}
+    by_field: dict[object, list[_Candidate]] = {}
     for policy in policies:
-        for select, setting in (*_claims(policy.defaults), *_claims(policy.enforce)):
+        for select, setting in (*_settings(policy.defaults), *_settings(policy.enforce)):
             aspect = (setting.enforced, setting.aspect)
             field = (policy.kind, policy.id.namespace, policy.priority, select is None, setting.path, aspect)
             by_field.setdefault(field, []).append((policy, select, setting))
-    needs = {claim[0]: _needs(claim[0].match) for claims in by_field.values() for claim in claims}
-    for claims in by_field.values():
-        if len({_stated(setting) for _, _, setting in claims}) == 1:
+    needs = {
+        candidate[0]: _needs(candidate[0].match)
+        for candidates in by_field.values()
+        for candidate in candidates
+    }
+    for candidates in by_field.values():
+        if len({_stated(setting) for _, _, setting in candidates}) == 1:
             continue
         reported = set()
-        for pair in _pairs(claims, needs):
-            loser, winner = sorted(pair, key=lambda claim: claim[2].rank)
+        for pair in _pairs(candidates, needs):
+            loser, winner = sorted(pair, key=lambda candidate: candidate[2].rank)
             if loser[2] not in reported and _collide(loser, winner):
                 reported.add(loser[2])
                 message = (
@@ -90,7 +94,7 @@ def _conflicts(policies: Iterable[Policy]) -> Iterator[Problem]:
                 yield _at(loser[2], loser[2].path, message)
 
 
-def _claims(body: Body) -> Iterator[tuple[Select | None, Setting]]:
+def _settings(body: Body) -> Iterator[tuple[Select | None, Setting]]:
     yield from ((None, each) for each in (*body.settings, *body.scheduler.values(), *body.kueue.values()))
     yield from ((entry.select, each) for entry in body.groups for each in entry.settings)
 
@@ -114,22 +118,26 @@ def _needs(match: Match) -> dict[object, frozenset[str]]:
 
 
 def _pairs(
-    claims: list[_Claim], needs: dict[Policy, dict[object, frozenset[str]]]
-) -> Iterator[tuple[_Claim, _Claim]]:
+    candidates: list[_Candidate], needs: dict[Policy, dict[object, frozenset[str]]]
+) -> Iterator[tuple[_Candidate, _Candidate]]:
     """Yield the pairs that might meet, without comparing each team's policy with every other team's."""
-    variety = Counter(key for key, _ in {need for claim in claims for need in needs[claim[0]].items()})
+    variety = Counter(
+        key for key, _ in {need for candidate in candidates for need in needs[candidate[0]].items()}
+    )
     key = max(variety, key=variety.__getitem__, default=None)
-    by_value: dict[str, list[_Claim]] = {}
-    for claim in claims:
-        for value in needs[claim[0]].get(key, ()):
-            by_value.setdefault(value, []).append(claim)
-    general = [claim for claim in claims if key not in needs[claim[0]]]
+    by_value: dict[str, list[_Candidate]] = {}
+    for candidate in candidates:
+        for value in needs[candidate[0]].get(key, ()):
+            by_value.setdefault(value, []).append(candidate)
+    general = [candidate for candidate in candidates if key not in needs[candidate[0]]]
     for group in (general, *by_value.values()):
         yield from itertools.combinations(group, 2)
-    yield from itertools.product(general, (claim for claim in claims if key in needs[claim[0]]))
+    yield from itertools.product(
+        general, (candidate for candidate in candidates if key in needs[candidate[0]])
+    )
 
 
-def _collide(one: _Claim, other: _Claim) -> bool:
+def _collide(one: _Candidate, other: _Candidate) -> bool:
     (policy, select, setting), (rival, rival_select, rival_setting) = one, other
     if policy is rival or _stated(setting) == _stated(rival_setting):
         return False

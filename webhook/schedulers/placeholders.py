@@ -98,7 +98,7 @@ def _pod_labels(cluster: str, pod_set: PodSet) -> dict[str, str]:
         **(paths.get(pod_set.group, ("template", "metadata", "labels")) or EMPTY),
         **(pod_set.group.get("labels") or EMPTY),
         pods.CLUSTER_LABEL: cluster,
-        "ray.io/group": pod_set.name,
+        pods.GROUP_LABEL: pod_set.name,
         "ray.io/node-type": role,
     }
 

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Callable
 
 from webhook.cluster import client
 from webhook.documents.paths import Json
-from webhook.tools import targets
 from webhook.workloads import namespaces, pods
+from webhook.workloads.kinds import APIS
 from webhook.workloads.namespaces import Namespace
 
 NO_RAY = "the RayCluster API is not installed"
@@ -47,7 +47,7 @@ async def workloads(
     """Yield the pods and then Ray's objects, in one namespace or in all, each with its namespace."""
     known = dict((await snapshot(connection, scope)).listed)
     for kind in ("Pod", "RayCluster", "RayJob", "RayService", "RayCronJob"):
-        api = targets.APIS[kind]
+        api = APIS[kind]
         selector = pods.CLUSTER_LABEL if kind == "Pod" and not plain_pods else ""
         try:
             async for item in connection.list(client.path(api, scope), selector=selector):

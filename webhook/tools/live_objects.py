@@ -5,9 +5,9 @@ from webhook.documents import paths
 from webhook.documents.paths import Json
 from webhook.policy import resources
 from webhook.policy.grammar import TEAM_KIND
-from webhook.tools import targets
 from webhook.tools.targets import Target
 from webhook.workloads import clusters
+from webhook.workloads.kinds import APIS
 
 _CLUSTER_NAMES = {
     "RayJob": ("status", "rayClusterName"),
@@ -17,7 +17,7 @@ _PENDING_CLUSTER = ("status", "pendingServiceStatus", "rayClusterName")
 
 
 async def get(connection: client.Client, namespace: str, target: Target) -> Json:
-    return await connection.get(client.path(targets.APIS[target.kind], namespace, target.name))
+    return await connection.get(client.path(APIS[target.kind], namespace, target.name))
 
 
 async def cluster_of(connection: client.Client, stored: Json) -> Json | None:

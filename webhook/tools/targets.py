@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from webhook.workloads import kinds
-
-APIS = kinds.APIS
+from webhook.workloads.kinds import APIS
 
 _KINDS = {"po": "Pod"} | {
     kind.lower() + ending: kind
