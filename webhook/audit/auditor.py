@@ -44,7 +44,8 @@ def examine(
 
     Objects need their `kind` and `apiVersion`. Whether the namespace has opted in is the caller's concern.
     """
-    # Who made a stored object is not known. A pod that names an owner, yet came without it, is not believed.
+    # We cannot tell who created a stored object, so its owner references are trusted. The exception is a
+    # pod that claims to be a node: a real one would have been audited with its cluster.
     believed = stored["kind"] != "Pod" or pods.is_helper(stored["metadata"])
     return _examine(engine, Request(stored, namespace, now=now, by_operator=believed, refresh=True), nodes)
 

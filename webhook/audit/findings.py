@@ -28,6 +28,8 @@ class Result:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """How one stored object stands. The engine's `Finding` is one remark about one request."""
+
     kind: str
     namespace: str
     name: str

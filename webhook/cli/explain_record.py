@@ -8,6 +8,7 @@ from webhook.audit.recorded import RecordedValue
 from webhook.documents import paths
 from webhook.documents.paths import Json
 
+_UNREADABLE = "its record cannot be read, so some values may be from policy"
 _REASONS = {
     "scheduler": "part of the policy's scheduler",
     "kueue": "part of the policy's Kueue settings",
@@ -27,8 +28,7 @@ def report(stored: Json, values: Sequence[RecordedValue]) -> Json:
         "policies": {},
         "unmatched": {},
         "decisions": list(map(_decision, values)),
-        "warnings": ["its record cannot be read, so some values may be from policy"]
-        * recorded.is_unreadable(stored),
+        "warnings": [_UNREADABLE] if recorded.is_unreadable(stored) else [],
         "denial": None,
         "skipped": records.text_of(stored, records.SKIP),
         "events": [],

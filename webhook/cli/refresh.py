@@ -117,7 +117,7 @@ async def _plan(
             for start in range(0, len(clusters), _PLANNED_AT_ONCE):
                 await add(clusters[start : start + _PLANNED_AT_ONCE])
     if not plans and scope:
-        terminal.warn(f"no RayClusters {'match ' * bool(selector)}in namespace {scope}; -A looks in all")
+        terminal.warn(f"no RayClusters {'match ' if selector else ''}in namespace {scope}; -A looks in all")
     return plans
 
 

@@ -1,4 +1,4 @@
-"""Writes the Events that answers call for: later, at a bounded rate, and with a share for each namespace."""
+"""Records Events about admission's denials and overrides, in the background, rate-limited by namespace."""
 
 import asyncio
 import logging
@@ -27,7 +27,7 @@ SHARE = 30
 PACE_SECONDS = 0.1
 """The least time between two Events, over all namespaces."""
 MOST_WAITING = 500
-"""Past this many in all, a share may have only one request waiting."""
+"""While this many requests are waiting in all, each share may queue only one."""
 LOOK_UP_AFTER = (0.3, 2.0, 10.0)
 """When a new object is looked for, in seconds from its admission. Other webhooks may come after ours."""
 _TIMEOUT = 5.0
@@ -36,6 +36,8 @@ _CLOCK_SKEW = 5.0
 
 @dataclass(slots=True)
 class _Share:
+    """One namespace's queue and rate limit, either for denials or for all other Events."""
+
     namespace: str
     waiting: list[tuple[float, list[Notice]]] = field(default_factory=list)
     """Each request's notices, with the time at which it was answered."""

@@ -43,7 +43,7 @@ class NamespaceScan:
         self._namespace = namespace
         self._now = time.time()
         self._clusters: set[str] = set()
-        """The uids of the clusters that have been seen, whose pods are no plain pods."""
+        """The uids of the clusters seen so far. Their pods are audited with them, and not by themselves."""
 
     async def run(self, kinds: Collection[str]) -> None:
         """Raises ApiError. Pods come last, as they do in `KINDS`."""
@@ -134,7 +134,7 @@ class _Identified(msgspec.Struct):
 
 
 def _decoded(kind: str, item: msgspec.Raw) -> Json:
-    """The items of a built-in list do not say what they are."""
+    """Decode a list's item, and add the `apiVersion` and `kind` that a list of pods leaves out."""
     stored: Json = msgspec.json.decode(item)
     stored["metadata"].pop("managedFields", None)
     return stored | {"apiVersion": KINDS[kind].api_versions[0], "kind": kind}

@@ -144,7 +144,7 @@ class ClusterPolicies:
         return None if self._awaited_replica else in_force
 
     async def _other_release(self) -> str:
-        """Name the leader if it runs another release, which may well load what this one cannot.
+        """Return the leader's name if it runs another release, which may load files that this one cannot.
 
         Staying unready then halts the rollout, and the policy stays in force.
         """

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.03
 """How often the replicas' reports are read just after a change."""
 PATIENCE_SECONDS = 5.0
-"""How long a wait lasts before the status tells of it. Most are over long before."""
+"""How long to wait before writing Pending or NotRegistered. Most policies are ready long before."""
 RETRY_SECONDS = 1.0
 _BATCH = 10
 
@@ -91,7 +91,10 @@ class StatusWriter:
         ]
 
     def _is_settled(self, stored: Stored, served: Served) -> bool:
-        """A replica that starts later lists every resource before it serves, so it need not be asked."""
+        """Whether the stored status is right and final.
+
+        The replicas' reports are not needed, since one that starts later lists all resources first.
+        """
         condition = self._condition(stored, served, [])
         is_final = condition.status == "True" or stored.resource.key in self._policies.refusals
         return is_final and condition == stored.ready
@@ -128,6 +131,6 @@ class StatusWriter:
             body = {"metadata": {"resourceVersion": str(stored.version)}, "status": status}
             await self._client.patch(stored.status_path, body)
         except client.ApiError as error:
-            if error.status not in (404, 409):  # Either way the watch is about to bring news of it.
+            if error.status not in (404, 409):  # It was deleted or changed, as the watch will show.
                 raise
         self._written_at[stored.resource.key] = stored.version

@@ -201,6 +201,7 @@ class _Controller:
         except PodGroupError as problem:
             await self._report(key, desired, problem)
         except Exception:
+            # Admission runs in this process, so no error here may end it.
             log.exception("cannot reconcile a PodGroup", extra={"podgroup": f"{key.namespace}/{key.name}"})
         else:
             self._reported.pop(key, None)

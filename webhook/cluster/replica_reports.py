@@ -24,9 +24,9 @@ _PREFIX = "replicas.raypolicy.io/"
 class ReplicaReport(msgspec.Struct, frozen=True, rename="camel"):
     replica: str
     version: str
-    """Of raypolicy."""
+    """The release of raypolicy that it runs."""
     revision: str
-    """Of all that is in force."""
+    """The revision of all policies in force, from files and resources together."""
     files_revision: str
     problems: list[str] = []
     """Why the policy files are refused, and what is served instead."""
@@ -67,7 +67,7 @@ class ReplicaReports:
             await self._remove(lapsed)
 
     async def withdraw(self) -> None:
-        """Spare the leader the wait for this replica. If this fails, the report lapses by itself."""
+        """Remove our report, so that the leader stops waiting for us. If this fails, the report expires."""
         with contextlib.suppress(client.ApiError):
             await self._remove({self._replica})
 

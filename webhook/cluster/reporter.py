@@ -115,7 +115,7 @@ class Reporter:
 
 
 def _by_known_policy(tally: Tally, policies: PolicySet) -> Counter[tuple[str, str]]:
-    """A name that no policy has comes from a record, which its object's author could have written."""
+    """Count all unknown policy names under one label. They come from records, which any author can write."""
     known = {policy.name for policy in policies.policies}
     counts: Counter[tuple[str, str]] = Counter()
     for (policy, result), count in tally.by_policy.items():
@@ -263,7 +263,7 @@ class _Controller:
     async def _next_due(self) -> str:
         while True:
             self.has_scanned_all = self.has_scanned_all or self._counts.is_complete
-            # Whatever has changed goes before a namespace whose turn has merely come.
+            # Namespaces that have changed go before those that are only due for a resync.
             now = time.monotonic()
             for candidates in (self.pending, self._due):
                 first = min(candidates, key=self._due.__getitem__, default=None)
@@ -311,7 +311,7 @@ class _Controller:
         return namespaces.facts.added_to(namespaces.informer.items.get(name) or Namespace(name))
 
     def _current_engine(self) -> Engine:
-        """Return an engine apart from admission's, whose cache a thread could neither share nor flush."""
+        """Return the scans' own engine. They run in a thread, and must not touch admission's cache."""
         if self._engine is None:
             self._engine = Engine(self.policy_set, self._environment, cache_bytes=_CACHE_BYTES)
         return self._engine
@@ -340,7 +340,7 @@ class _Controller:
 
 
 def _with_pod_policies(policies: PolicySet) -> set[str]:
-    """Return the namespaces that have a Pod policy. The platform's counts as that of ""."""
+    """Return the namespaces that have a Pod policy, with the empty name if the platform has one."""
     return {policy.id.namespace for policy in policies.policies if policy.kind == "Pod"}
 
 

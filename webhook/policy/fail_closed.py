@@ -1,7 +1,7 @@
 """What stands in for a broken policy that has no last good version.
 
-A policy that only has defaults is simply out. One that enforces or requires is a limit, so a stand-in denies
-whatever it would have matched. Whatever part of its `match` cannot be read is left out, which matches more.
+A policy that only has defaults is not applied. One that enforces or requires is a limit, so a stand-in denies
+whatever it would have matched. Any part of its `match` that cannot be read is left out, which matches more.
 """
 
 import contextlib

@@ -15,7 +15,7 @@ from webhook.policy import kubernetes_fields, kubernetes_rules, shapes
 from webhook.policy.shapes import Shape, listed, one_of, required, text
 from webhook.workloads import pods
 
-# release/kubernetes_models.py writes this file from the `kubernetes` package's models.
+# This file is the output of release/kubernetes_models.py, which reads the `kubernetes` package's models.
 _MODELS: Json = json.loads(resources.files("webhook.policy").joinpath("kubernetes_models.json").read_bytes())
 
 _SCALARS = {

@@ -69,7 +69,8 @@ def _file_mode(mode: int) -> str | None:
 
 
 def _port(port: int | str) -> str | None:
-    if 1 <= port <= 65535 if isinstance(port, int) else names.PORT_NAME.fits(port):
+    is_valid = 1 <= port <= 65535 if isinstance(port, int) else names.PORT_NAME.fits(port)
+    if is_valid:
         return None
     return f"must be a number from 1 to 65535, or a name of {names.PORT_NAME.description}"
 

@@ -53,7 +53,7 @@ class Match:
     ray_version: SpecifierSet | None = None
     conditions: tuple[cel.Expression, ...] = ()
     skips_ray_pods: bool = False
-    """Those get their policy through their cluster, where it is pinned and counted in the gang's size."""
+    """Whether a RayCluster's pods are passed over. They get policy through their cluster's templates."""
 
     @property
     def reads_object(self) -> bool:

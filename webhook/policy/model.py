@@ -72,7 +72,7 @@ class Setting(msgspec.Struct, frozen=True, eq=False):
     source: str = ""
     enforced: bool = False
     skippable: bool = True
-    """That of its policy."""
+    """Whether `raypolicy.io/skip` drops it, as its policy says."""
     role: Role = ""
     title: str = ""
     """How a message names the setting, where its path would not lead an admin to the policy's field."""
@@ -180,7 +180,7 @@ class Policy:
     reads_user: bool = False
     """Whether a value has `${user}`."""
     cel_expressions: int = 0
-    """How many it has, in conditions, rules and values."""
+    """How many CEL expressions it has, in conditions, rules and values."""
     load_error: str = ""
     """Set on the stand-in for a broken limit. It has only a match, and denies whatever that covers."""
 

@@ -21,7 +21,7 @@ class Shape:
     description: str = ""
 
     define: Callable[[], Fields] = dict
-    """Makes an object's fields. It is called late, because Kubernetes' models are slow to import."""
+    """Makes an object's fields. It is called on first use, so start-up builds only the shapes it needs."""
     refused: Mapping[str, str] = field(default_factory=dict)
     """Fields that exist but that a policy may not set here, each with the reason."""
     title: str = ""

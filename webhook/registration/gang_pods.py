@@ -1,6 +1,10 @@
-"""The Ray pods that need us although no Pod policy concerns them. `gangs` is what then edits them.
+"""The Ray pods that must reach the webhook even if no Pod policy matches them. `gangs` edits them.
 
-They are told by their own keys and not by a policy's `match`, since a cluster keeps its scheduler for life.
+YuniKorn and Koordinator read a gang's size from each pod, so such a pod is "told" the size at admission. A
+Redis cleanup pod is "released" from its gang, whose other members are gone by then.
+
+Both are recognised by their own labels and annotations, and not by a policy's `match`, since a cluster keeps
+its scheduler for life.
 """
 
 from webhook.documents import paths

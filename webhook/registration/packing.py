@@ -72,7 +72,8 @@ def _within_budget(given: Iterable[Scope]) -> list[Scope]:
     for scope in sorted(distinct, key=lambda s: (per_team[s.team], s.team, s.test, _spelt(s.namespaces))):
         names = _names(scope.namespaces)
         # Scopes with one test share it, and once they are many their names move into a selector.
-        cost = 0 if uses[scope.test] > _FEW_NAMES else len(scope.test) * (not (names and uses[scope.test]))
+        is_shared = uses[scope.test] > (0 if names else _FEW_NAMES)
+        cost = 0 if is_shared else len(scope.test)
         if names and uses[scope.test] + len(names) <= _FEW_NAMES:
             cost += len(cel.in_namespaces(names))
         if cost and spent + cost > MAX_CEL:

@@ -12,6 +12,8 @@ from webhook.schedulers import registry
 from webhook.workloads import parents
 from webhook.workloads.namespaces import Namespace
 
+_LEFT_OUT = "the values that its cluster gets from policy are left out"
+
 
 @dataclass(frozen=True)
 class Export:
@@ -36,7 +38,7 @@ def of(stored: Json, cluster: Json | None, namespace: Namespace, *, allow_restar
     if missing and stored["kind"] == "RayService" and not allow_restart:
         reason = "writing them in makes KubeRay replace the cluster; --allow-restart does that"
         return Export((manifest,), (f"{_LEFT_OUT}, since {reason}",))
-    # A gang is named after its cluster, and each of a parent's clusters has another name.
+    # The scheduler's values are left out: they name the gang after this cluster, and the next one differs.
     for each in missing:
         path = (*spec, *each.path[1:])
         in_known_group = each.path[1] != "workerGroupSpecs" or paths.get(manifest, path[: len(spec) + 2])
@@ -51,9 +53,6 @@ def of(stored: Json, cluster: Json | None, namespace: Namespace, *, allow_restar
             (manifest,), ("the scheduler and its gang are left out; use KubeRay's own --batch-scheduler",)
         )
     return Export((manifest,), ())
-
-
-_LEFT_OUT = "the values that its cluster gets from policy are left out"
 
 
 def _as_manifest(stored: Json) -> Json:

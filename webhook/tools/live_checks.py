@@ -50,7 +50,9 @@ def replicas(reports: Sequence[ReplicaReport], namespace: str) -> Answer:
 def policies(reports: Sequence[ReplicaReport]) -> Answer:
     refused = dict.fromkeys(problem for each in reports for problem in each.problems)
     waiting = dict.fromkeys(reason for each in reports for reason in each.not_ready)
-    faults = ["the policy files were refused"] * bool(refused) + [f"{len(waiting)} not ready"] * bool(waiting)
+    faults = ["the policy files were refused"] if refused else []
+    if waiting:
+        faults.append(f"{len(waiting)} not ready")
     return ("failed", "; ".join(faults)) if faults else ("ok", "all are in force as written")
 
 

@@ -97,5 +97,5 @@ def _annotating(value: str | None, version: str | None = None) -> Json:
 
 
 def _still_asks(cluster: Json) -> bool:
-    """The webhook removes the annotation, so if it is there, the webhook was not called."""
+    """Whether the refresh annotation is still there, which means that the webhook was not called."""
     return records.text_of(cluster, records.REFRESH) is not None
