@@ -134,6 +134,16 @@ def test_the_json_schema_accepts_what_loads(schema, spec):
     schema.validate(yaml.safe_load(text(spec)))
 
 
+@pytest.mark.parametrize("target", ["RayCluster", "Pod"])
+def test_the_json_schema_knows_that_only_a_teams_policy_has_a_namespace(schema, target):
+    platforms = yaml.safe_load(text(f"match: {{kind: {target}}}"))
+    teams, in_ml = platforms | {"kind": "NamespacedRayPolicy"}, {"metadata": {"name": "p", "namespace": "ml"}}
+    schema.validate(teams | in_ml)
+    schema.validate(teams)  # `kubectl apply -n` supplies the namespace.
+    assert not schema.is_valid(platforms | in_ml)
+    assert not schema.is_valid(teams | {"spec": {"priorty": 1}})
+
+
 def test_something_else_in_the_directory_is_an_error_as_is_a_name_used_twice():
     files = {
         "a.yaml": text("priority: 1").encode(),

@@ -1,7 +1,7 @@
 """The JSON Schema of a policy file, from the same shapes that validation reads."""
 
 from webhook.documents.paths import Json
-from webhook.policy import absence, exceptions, grammar, validation
+from webhook.policy import absence, exceptions, grammar, shapes, validation
 from webhook.policy.shapes import Shape
 
 _SUBSTITUTION = {"type": "string", "pattern": r"\$\{"}
@@ -23,11 +23,13 @@ _TYPES = {
 def json_schema() -> Json:
     """Return a schema for editors. `raypolicy validate` checks more, such as formats and one-ofs."""
     exporter = _Exporter()
-    policy = exporter.schema(grammar.policy("RayCluster"), "literal")
+    policy = exporter.schema(_policy_shape("RayCluster"), "literal")
     for kind in grammar.TARGETS:
         if kind != "RayCluster":
             wanted = _requiring(("spec", "match", "kind"), {"const": kind})
-            policy = {"if": wanted, "then": exporter.schema(grammar.policy(kind), "literal"), "else": policy}
+            policy = {"if": wanted, "then": exporter.schema(_policy_shape(kind), "literal"), "else": policy}
+    no_namespace = {"properties": {"metadata": {"properties": {"namespace": False}}}}
+    policy["allOf"] = [{"if": _requiring(("kind",), {"const": grammar.KIND}), "then": no_namespace}]
     is_exception = _requiring(("kind",), {"const": exceptions.KIND})
     policy = {"if": is_exception, "then": exporter.schema(exceptions.SHAPE, "literal"), "else": policy}
     items = {"type": "array", "items": {"$ref": "#/definitions/policy"}}
@@ -44,6 +46,16 @@ def json_schema() -> Json:
             **dict(sorted(exporter.definitions.items())),
         },
     }
+
+
+def _policy_shape(kind: str) -> Shape:
+    """Return one shape for the platform's policies and teams'. `kubectl apply -n` may give the namespace."""
+    shape = grammar.policy(kind)
+    return shapes.extended(
+        shape,
+        kind=shapes.required(shapes.one_of(grammar.KIND, grammar.TEAM_KIND)),
+        metadata=shapes.extended(shape.fields["metadata"], namespace=shapes.STRING),
+    )
 
 
 def _requiring(keys: tuple[str, ...], schema: Json) -> Json:
