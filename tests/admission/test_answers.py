@@ -67,7 +67,7 @@ def review(document, old=None):
 def answer(using, sent):
     body = sent if isinstance(sent, bytes) else json.dumps(sent).encode()
     parsed = reviews.parse(body)
-    reviews.stored_needed(parsed)
+    reviews.object_to_fetch(parsed)
     return json.loads(handler.answer(using, parsed, Namespace("ml")).body)["response"]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.e2e import users
 from webhook.cluster import authorizer, client
-from webhook.workloads.claims import OPERATOR, SCHEDULER
+from webhook.workloads.ownership import OPERATOR, SCHEDULER
 
 
 def user_info(role):

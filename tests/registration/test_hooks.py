@@ -10,7 +10,7 @@ from testbed import api, processes, webhooks
 from tests import builders
 from tests.e2e import objects, users
 from webhook.registration import gang_pods, hooks, packing
-from webhook.workloads import claims, pods
+from webhook.workloads import ownership, pods
 from webhook.workloads.namespaces import Namespace
 
 ENFORCE = {"metadata": {"labels": {"cost": "fixed"}}}
@@ -98,7 +98,7 @@ def matches(policy, pod, *, by_operator):
     metadata = pod["metadata"]
     name = metadata["namespace"]
     namespace = Namespace.of({"metadata": {"name": name, "labels": NAMESPACES[name]}})
-    owner = pods.owner_kind((pod if by_operator else claims.unclaimed(pod))["metadata"])
+    owner = pods.owner_kind((pod if by_operator else ownership.unclaimed(pod))["metadata"])
     subject = SimpleNamespace(labels=lambda: metadata["labels"], owner=lambda: owner)
 
     def holds(match):

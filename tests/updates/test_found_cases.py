@@ -242,12 +242,13 @@ def test_a_restore_derives_nothing_again_but_a_copy_does():
     assert worker(stored(COSTED, changed(live, "metadata: {name: copy}")))["labels"] == {"cost": "y"}
 
 
-@pytest.mark.parametrize("send", [lambda manifest, _: manifest, applied], ids=["replace", "apply"])
-def test_an_author_who_typed_a_cap_can_go_back_to_their_value_once_it_is_lifted(send):
-    wanted, capped = (cluster(group(change={"maxReplicas": most})) for most in (50, 8))
+@pytest.mark.parametrize(("previous", "expected"), [(8, 50), (50, 8)], ids=["typed", "never typed"])
+def test_an_author_who_typed_a_cap_can_go_back_to_their_value_once_it_is_lifted(previous, expected):
+    wanted, before = (cluster(group(change={"maxReplicas": most})) for most in (50, previous))
     live = stored(engine("enforce: {groups: [{maxReplicas: {atMost: 8}}]}"), wanted)
-    live = stored(engine(), send(changed(capped, "metadata: {labels: {a: b}}"), live), live)
-    assert worker(stored(engine(), send(wanted, live), live))["maxReplicas"] == 50
+    live["metadata"]["annotations"][LAST_APPLIED] = json.dumps(before)
+    edited = changed(wanted, "metadata: {labels: {a: b}}")
+    assert worker(stored(engine(), applied(edited, live), live))["maxReplicas"] == expected
 
 
 def test_a_removal_is_no_sign_that_the_live_objects_values_were_typed():

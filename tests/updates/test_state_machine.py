@@ -86,6 +86,8 @@ class ClusterLife(RuleBasedStateMachine):
     live: dict
     overridden: dict
     """For each value of the manifest that `enforce` replaced: that value and the stored one."""
+    held: dict
+    """The same, also for a value that the manifest has had since. It is held back when it returns."""
     ours: dict
     """The stored values that the manifest lacks."""
     doubtful: set
@@ -106,6 +108,7 @@ class ClusterLife(RuleBasedStateMachine):
             edit(self.manifest)
         self.verb, self.last_applied, self.settled = verb, self.manifest, True
         self.overridden, self.ours, self.doubtful, self.displaced = {}, {}, set(), set()
+        self.held = {}
         # A cluster that today's enforce denies may be older than the policy.
         sent = self.request(self.manifest, {}, {})
         self.live = self.admit(sent, None) or builders.defaulted(sent)
@@ -297,11 +300,17 @@ class ClusterLife(RuleBasedStateMachine):
         unexplained = {
             path: pair
             for path, pair in missing.items()
-            if self.overridden.get(path) != pair and fields.field_of(path) not in self.enforced_fields
+            if pair not in (self.overridden.get(path), self.held.get(path))
+            and fields.field_of(path) not in self.enforced_fields
         }
         assert unexplained == {}
         self.overridden, self.displaced = missing, self.displaced & missing.keys()
         written, stored = fields.values(self.manifest), fields.values(self.live)
+        self.held = {
+            path: pair
+            for path, pair in (self.held | missing).items()
+            if stored.get(path) == pair[1] and path not in self.displaced
+        }
         self.doubtful = {path for path, value in self.ours.items() if written.get(path) == value} | {
             path for path in self.doubtful if path in written or has_record(self.manifest)
         }

@@ -31,24 +31,24 @@ def answer(
     engine: Engine,
     review: reviews.Review,
     namespace: Namespace,
-    stored: Json | None = None,
+    fetched: Json | None = None,
     now: float = math.inf,
     *,
     validating: bool = False,
     by_operator: bool = False,
 ) -> Answer:
-    """`stored` is the object that `reviews.stored_needed` named. Any exception is a fault of ours."""
+    """`fetched` is the object that `reviews.object_to_fetch` named. Any exception is a fault of ours."""
     document: Any = review.object
     old: Any = review.old_object if review.operation == "UPDATE" else None
     unpatched: Literal["allowed", "unchanged"] = "allowed" if validating else "unchanged"
     is_ours = not review.sub_resource or review.sub_resource in _POD_EDITS
     if document is None or not is_ours or (old is None and review.operation != "CREATE"):
         return Answer(responses.allowed(review.uid, []), unpatched)
-    older, cluster = old is not None and review.through_older_version, stored
+    older, cluster = old is not None and review.through_older_version, fetched
     if older:
-        if stored is None:
+        if fetched is None:
             return Answer(responses.denied(review.uid, _UNREAD, code=503), "denied")
-        old, cluster = stored, None
+        old, cluster = fetched, None
     user = "" if old is None else review.user()
     try:
         request = Request(
@@ -68,8 +68,9 @@ def answer(
         if outcome.denial:
             return Answer(responses.denied(review.uid, outcome.denial), "denied", outcome.results, outcome)
         if outcome.findings:
+            # A pod whose cluster is needed and was not read always has a finding that says so.
             is_connected = engine.environment.apis is not None
-            if stored is None and is_connected and not validating and reviews.is_gang_head(review):
+            if fetched is None and is_connected and not validating and reviews.is_gang_head(review):
                 return Answer(responses.denied(review.uid, _GANG_UNREAD, code=503), "denied")
             body = responses.allowed(review.uid, outcome.operations, outcome.warnings, outcome.audited)
         else:

@@ -13,7 +13,7 @@ from webhook.admission.reviews import Review
 from webhook.documents import names, patches, paths
 from webhook.documents.paths import EMPTY, Json
 from webhook.engine import Outcome, messages
-from webhook.workloads import claims, clusters
+from webhook.workloads import clusters, ownership
 from webhook.workloads.kinds import KINDS
 
 DENIED = "PolicyDenied"
@@ -117,7 +117,7 @@ def controller_of(metadata: Json) -> Subject | None:
 
 def _parent(review: Review) -> Subject | None:
     owner = controller_of(_metadata(review))
-    return owner if owner and owner.kind in claims.RAY_OWNERS else None
+    return owner if owner and owner.kind in ownership.RAY_OWNERS else None
 
 
 def _stands_in(review: Review) -> Subject | None:

@@ -127,8 +127,9 @@ def parse(body: bytes) -> Review:
         raise NotAReview(
             f"the body is not an admission.k8s.io/v1 AdmissionReview: {str(error)[:200]}"
         ) from None
-    # The managedFields were made before any admission plugin ran, so they list what the author wrote.
-    review.priority_class_filled_in = review.kind == "Pod" and b'"f:priorityClassName"' not in body
+    if review.gvk.kind == "Pod" and paths.get(review.object, ("spec", "priorityClassName")) is not None:
+        # The managedFields were made before any admission plugin ran, so they list what the author wrote.
+        review.priority_class_filled_in = b'"f:priorityClassName"' not in body
     return review
 
 
@@ -139,7 +140,7 @@ def too_large(head: bytes, message: str | None = None, code: int = 413) -> bytes
     return None if match is None else responses.denied(match[1].decode(), reason, code)
 
 
-def stored_needed(review: Review) -> tuple[str, str] | None:
+def object_to_fetch(review: Review) -> tuple[str, str] | None:
     """Return the kind and name of a stored object that has to be read to answer this review, if any."""
     if review.through_older_version and review.operation == "UPDATE" and review.kind in api_versions.PLURALS:
         kind, name = review.kind, review.name
@@ -152,7 +153,7 @@ def stored_needed(review: Review) -> tuple[str, str] | None:
 
 def is_gang_head(review: Review) -> bool:
     """Whether this creates the first pod of a gang that has to be told its size."""
-    is_member = review.kind == "Pod" and stored_needed(review) is not None
+    is_member = review.kind == "Pod" and object_to_fetch(review) is not None
     return is_member and paths.get(review.object, paths.label("ray.io/node-type")) == "head"
 
 

@@ -8,7 +8,7 @@ import time
 import msgspec
 
 from webhook.cluster import client
-from webhook.workloads.claims import Right
+from webhook.workloads.ownership import Right
 
 log = logging.getLogger(__name__)
 

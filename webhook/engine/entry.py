@@ -1,10 +1,10 @@
-"""The engine's entry: one request in, one outcome out. It runs `pipeline` once or twice."""
+"""The engine's entry: one request in, one outcome out. It decides what `pipeline` runs on."""
 
 from msgspec.structs import replace
 
 from webhook.documents import patches, paths
 from webhook.documents.paths import EMPTY, Json
-from webhook.engine import breaches, creator, limits, match, messages, parents, pipeline, pods
+from webhook.engine import breaches, creator, limits, match, messages, owners, parents, pipeline, pods
 from webhook.engine.cache import BUDGET, Cache
 from webhook.engine.match import NamespacePolicies, PolicyIndex
 from webhook.engine.model import Target
@@ -15,8 +15,8 @@ from webhook.engine.result.outcome import Outcome
 from webhook.engine.result.report import Pass
 from webhook.policy import kuberay, validation
 from webhook.policy.model import Policy, PolicySet
-from webhook.workloads import api_versions, claims, clusters, pod_fills
-from webhook.workloads.kinds import KINDS
+from webhook.workloads import api_versions, clusters, ownership, pod_fills
+from webhook.workloads.kinds import FAMILIES, KINDS
 from webhook.workloads.kinds.adapter import Kind
 from webhook.workloads.namespaces import Namespace
 
@@ -47,8 +47,8 @@ class Engine:
             retired = previous._retired + len(set(previous.policy_set.policies).difference(policies))
             if retired <= _MOST_RETIRED:
                 self._cache, self._retired = previous._cache, retired
-        self._indexes = self._indexed([p for p in policies if p.defaults or p.enforce or not _judges(p)])
-        self._judging = self._indexed(list(filter(_judges, policies)))
+        self._mutating = self._indexed([p for p in policies if p.defaults or p.enforce or not _validates(p)])
+        self._validating = self._indexed(list(filter(_validates, policies)))
         self._reads_user = any(policy.reads_user for policy in policies)
 
     def _indexed(self, policies: list[Policy]) -> dict[Kind, PolicyIndex]:
@@ -69,7 +69,7 @@ class Engine:
         try:
             if request.old is not None and self._is_exempt_update(kind, request, request.old):
                 return _UNTOUCHED
-            for each in _readings(request):
+            for each in owners.readings(request):
                 outcome = judge.judge(self._target(kind, each), covering, self._run)
                 if outcome.denial:
                     break
@@ -83,16 +83,16 @@ class Engine:
             return Outcome(denial=messages.CANNOT_ENFORCE.format(reason=reason))
         return report.outcome([], [], [messages.advice(messages.NOT_APPLIED, reason=reason)])
 
-    def rights_needed(self, document: Json, namespace: Namespace) -> tuple[claims.Right, ...]:
+    def rights_needed(self, document: Json, namespace: Namespace) -> tuple[ownership.Right, ...]:
         """Return the rights that make `Request.by_operator` true, or none if it would change nothing."""
         try:
-            rights = claims.rights_needed(document)
+            rights = ownership.rights_needed(document)
         except _MISTYPED:
             return ()  # The request itself reports a field of the wrong type.
         if not rights or (kind := _kind_of(document)) is None:
             return ()
-        judged = any(self._judging[each].covering(namespace).any for each in workload.kinds_of(kind))
-        enforced = self._indexes[kind].covering(namespace).enforces_by_owner
+        judged = any(self._validating[each].covering(namespace).any for each in FAMILIES[kind])
+        enforced = self._mutating[kind].covering(namespace).enforces_by_owner
         return rights if judged or enforced or self._reads_user else ()
 
     def preview(self, request: Request) -> Outcome:
@@ -109,13 +109,13 @@ class Engine:
         outcome, passes = self._admit(request, previewing=True)
         unmatched: dict[str, str] = {}
         for result in (each.evaluation for each in passes):
-            unmatched |= self._indexes[result.target.kind].unmatched(result.target, result.parts)
+            unmatched |= self._mutating[result.target.kind].unmatched(result.target, result.parts)
         if kind := _kind_of(request.object):
             # These are matched once the object is final, so those that then match are taken out below.
-            for each in workload.kinds_of(kind) if passes else ():
+            for each in FAMILIES[kind] if passes else ():
                 judged = workload.Family(self._target(kind, request), self._run).workload(each)
-                unmatched = self._judging[each].unmatched(judged.target, judged.subject.parts) | unmatched
-            kinds = {each.name for each in workload.kinds_of(kind)}
+                unmatched = self._validating[each].unmatched(judged.target, judged.subject.parts) | unmatched
+            kinds = {each.name for each in FAMILIES[kind]}
             others = (policy for policy in self.policy_set.policies if policy.kind not in kinds)
             unmatched |= {policy.name: messages.OTHER_KIND.format(kind=policy.kind) for policy in others}
         decisions = report.decisions(passes, outcome.findings)
@@ -130,12 +130,12 @@ class Engine:
         kind = _kind_of(request.object)
         if previewed.denial or kind is None or not self._requirements(kind, request):
             return previewed
-        stored = self.decide(request) if kind.cluster_spec else previewed
-        final = patches.apply(request.object, stored.patch)
+        decided = self.decide(request) if kind.cluster_spec else previewed
+        final = patches.apply(request.object, decided.patch)
         return report.followed_by(previewed, self.validate(replace(request, object=final)))
 
     def _requirements(self, kind: Kind, request: Request) -> dict[Kind, NamespacePolicies]:
-        found = ((each, self._judging[each].covering(request.namespace)) for each in workload.kinds_of(kind))
+        found = ((each, self._validating[each].covering(request.namespace)) for each in FAMILIES[kind])
         return {each: covering for each, covering in found if covering.any}
 
     def _admit(self, request: Request, *, previewing: bool) -> tuple[Outcome, list[Pass]]:
@@ -172,39 +172,23 @@ class Engine:
             outcome, passes = self._admit_as(kind, replace(request, object=stamped), previewing)
             operations = [*patches.between(request.object, stamped), *outcome.operations]
             return replace(outcome, operations=operations), passes
-        target, covering = self._target(kind, request), self._indexes[kind].covering(request.namespace)
-        if covering.enforces_by_owner and _has_doubtful_claim(request):
-            unclaimed = _unclaimed(request)
-            if match.enforce_differs(target, covering, unclaimed.object):
-                return self._mutate_unbelieved(target, unclaimed, previewing)
+        target, covering = self._target(kind, request), self._mutating[kind].covering(request.namespace)
+        if covering.enforces_by_owner and owners.is_unverified(request):
+            ownerless = owners.without_owner(request)
+            if match.enforce_differs(target, covering, ownerless.object):
+                return owners.mutate(
+                    target, ownerless, lambda each: self._mutate(each, previewing), self._run
+                )
         return self._mutate(target, previewing)
 
     def _pod_update(self, kind: Kind, request: Request) -> Outcome:
         """A pod is patched only when it is created. Later, what breaks an `enforce` is denied."""
-        for each in _readings(request) if self._indexes[kind].covering(request.namespace).enforces else ():
+        for each in (
+            owners.readings(request) if self._mutating[kind].covering(request.namespace).enforces else ()
+        ):
             if found := breaches.added(self._target(kind, each), self._run, each.object, each.old or {}):
                 return report.outcome([], [], found)
         return _UNTOUCHED
-
-    def _mutate_unbelieved(
-        self, target: Target, unclaimed: Request, previewing: bool
-    ) -> tuple[Outcome, list[Pass]]:
-        """A new object is taken as having no owner.
-
-        A stored one may well be KubeRay's, and must not change because of who edits it. So it is patched as
-        it claims to be, and denied if the result would not do for one without an owner.
-        """
-        note = messages.advice(messages.CLAIM_NOT_BELIEVED)
-        if unclaimed.old is None:
-            outcome, passes = self._mutate(self._target(target.kind, unclaimed), previewing)
-            warnings = [*outcome.warnings, note.reason]
-            return replace(outcome, findings=[*outcome.findings, note], warnings=warnings), passes
-        outcome, passes = self._mutate(target, previewing)
-        final = patches.apply(target.object, outcome.patch)
-        if found := breaches.added(target, self._run, claims.unclaimed(final), unclaimed.old, final):
-            denied = report.outcome([], passes, found)
-            return replace(denied, denial=f"{denied.denial}; {note.reason}"), passes
-        return outcome, passes
 
     def _mutate(self, target: Target, previewing: bool) -> tuple[Outcome, list[Pass]]:
         kind = target.kind
@@ -222,7 +206,7 @@ class Engine:
         return report.outcome(operations, [done], advice), [done]
 
     def _with_creator(self, kind: Kind, request: Request) -> Json:
-        indexes = (each[made] for each in (self._indexes, self._judging) for made in workload.kinds_of(kind))
+        indexes = (each[made] for each in (self._mutating, self._validating) for made in FAMILIES[kind])
         wanted = any(index.covering(request.namespace).reads_user for index in indexes)
         return creator.stamped(request) if wanted and not kind.is_pod else request.object
 
@@ -232,7 +216,7 @@ class Engine:
         )
 
     def _run(self, target: Target) -> Pass:
-        return pipeline.run(target, self._indexes[target.kind].covering(target.request.namespace))
+        return pipeline.run(target, self._mutating[target.kind].covering(target.request.namespace))
 
     def _is_exempt_update(self, kind: Kind, request: Request, old: Json) -> bool:
         """Whether an update is one that the registration keeps away from us."""
@@ -244,8 +228,8 @@ class Engine:
 
     def _unevaluated(self, kind: Kind, request: Request, reason: str) -> Outcome:
         """Deny an object that cannot be evaluated only if an `enforce` could have applied to it."""
-        kinds = workload.kinds_of(kind)
-        if any(self._indexes[each].covering(request.namespace).enforces for each in kinds):
+        kinds = FAMILIES[kind]
+        if any(self._mutating[each].covering(request.namespace).enforces for each in kinds):
             return Outcome(denial=messages.CANNOT_ENFORCE.format(reason=reason))
         return report.outcome([], [], [messages.advice(messages.NOT_APPLIED, reason=reason)])
 
@@ -256,23 +240,7 @@ def _kind_of(document: Json) -> Kind | None:
     return kind if kind and (version is None or version in kind.api_versions) else None
 
 
-def _has_doubtful_claim(request: Request) -> bool:
-    return not request.by_operator and bool(claims.rights_needed(request.object))
-
-
-def _unclaimed(request: Request) -> Request:
-    old = None if request.old is None else claims.unclaimed(request.old)
-    return replace(request, object=claims.unclaimed(request.object), old=old)
-
-
-def _readings(request: Request) -> list[Request]:
-    """Return the request in each form that has to pass. A stored object may be what it claims, or not."""
-    if not _has_doubtful_claim(request):
-        return [request]
-    return [_unclaimed(request)] if request.old is None else [_unclaimed(request), request]
-
-
-def _judges(policy: Policy) -> bool:
+def _validates(policy: Policy) -> bool:
     return bool(policy.require or policy.warn)
 
 

@@ -35,17 +35,16 @@ class TooLarge(Exception):
 
 
 def check(parts: list[Part], stack: Stack, cache: Cache) -> None:
-    check_pods([paths.get(part.authored, part.type.pod) for part in parts if part.type.pod], len(parts) - 2)
-    if stack.mirrors_images:
-        volumes = (
-            containers.layout_of(part.authored, part.type, stack.container_names).image_volumes
-            for part in parts
-        )
-        if sum(map(len, volumes)) > MOST_CONTAINERS:
-            raise TooLarge(messages.TOO_MANY_IMAGE_VOLUMES.format(most=MOST_CONTAINERS))
+    pods = [paths.get(part.authored, part.type.pod) for part in parts if part.type.pod]
+    check_pods(pods, len(parts) - 2)
+    if (
+        stack.mirrors_images
+        and sum(len(containers.image_volumes(pod)) for pod in pods if pod) > MOST_CONTAINERS
+    ):
+        raise TooLarge(messages.TOO_MANY_IMAGE_VOLUMES.format(most=MOST_CONTAINERS))
     if stack.has_teams and team_cost.estimate(parts, stack, cache) > MOST_TEAM_WORK:
         raise TooLarge(messages.TEAM_POLICIES_TOO_LARGE)
-    if stack.needs_layout and len(parts) > 3:
+    if stack.needs_layout and len(parts) > 3 and _could_pass_layout_limits(pods):
         layouts = {
             containers.layout_of(part.authored, part.type, stack.container_names) for part in parts[1:]
         }
@@ -55,9 +54,13 @@ def check(parts: list[Part], stack: Stack, cache: Cache) -> None:
             raise TooLarge(messages.TOO_MANY_NAMES.format(most=MOST_NAMED_CONTAINERS))
 
 
-def check_rules(count: int) -> None:
-    if count > MOST_RULES:
-        raise TooLarge(messages.TOO_MANY_RULES.format(most=MOST_RULES))
+def _could_pass_layout_limits(pods: list[Json | None]) -> bool:
+    """Groups with no sidecar and no image volume have few layouts between them, however many they are."""
+    return any(
+        len(pod.get("containers") or ()) > 1 or pod.get("initContainers") or containers.image_volumes(pod)
+        for pod in pods
+        if pod
+    )
 
 
 def check_record(text: str | None, result: Evaluation, stored: records.Record | None) -> None:

@@ -121,7 +121,7 @@ def _exempts(exception: PolicyException, subject: Subject) -> bool:
         return False
 
 
-def enforce_differs(target: Target, covering: "NamespacePolicies", unclaimed: Json) -> bool:
+def enforce_differs(target: Target, covering: "NamespacePolicies", ownerless: Json) -> bool:
     """Whether `enforce` would treat the target otherwise if it did not claim to be made by KubeRay."""
 
     def enforcing(document: Json) -> set[Policy]:
@@ -131,7 +131,7 @@ def enforce_differs(target: Target, covering: "NamespacePolicies", unclaimed: Js
             policies, errors, _ = without_excepted(target, covering, split, policies, errors)
         return {policy for policy in (*policies, *errors) if policy.enforce and not policy.audit}
 
-    found = enforcing(unclaimed)
+    found = enforcing(ownerless)
     return any(map(_spares_kuberays, found)) or found != enforcing(target.object)
 
 

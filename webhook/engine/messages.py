@@ -61,7 +61,7 @@ JOBS_DENIED = "its jobs are denied, as they were before this update: {denial}"
 REFRESH_THE_CLUSTER = records.REFRESH + " does nothing on a {kind}; put it on the RayCluster"
 CLUSTER_UNREAD = "RayCluster {name:.63} could not be read, so this pod is not told the size of its gang"
 
-CLAIM_NOT_BELIEVED = (
+OWNER_NOT_BELIEVED = (
     "this was judged as not made by KubeRay, since its user may not update rayclusters/status "
     "(offline, pass --as-operator)"
 )

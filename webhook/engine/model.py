@@ -51,12 +51,17 @@ class Remembered(msgspec.Struct, frozen=True, eq=False):
     enforced: bool
     role: Role
     origin: tuple[Path, str] | None
+    """For a tied value: where the label that it follows is, and that label's value."""
     was: Any
     """The author's value, which it overrode."""
     mirrored: bool
+    """Whether it only derives from `was`, as a mirrored image does, so that a refresh may bring that back."""
     restored: bool
+    """Whether its entry came with a restored or copied object, so that nothing vouches for it."""
     released: bool
+    """Whether it is no longer put back, as after a skip. A refresh takes it out."""
     entry: str
+    """The text of its entry in the record."""
     list_edit: ListEdit = ""
     """If set, `value` holds a policy's items, while `given` and `was` are whole lists."""
     source: ClassVar[str] = ""

@@ -1,7 +1,18 @@
-"""One pass over one object, top to bottom: split, recall, match, schedule, merge, guard, record.
+"""One pass over one object. This file is the only place that knows the order of the steps:
 
-Each step is a function in a module or folder of its own. The steps return values and never call one
-another, so this file is the only place that knows their order.
+    split
+    repeat, until Verify finds no value that turned out to be the author's:
+        recall
+        match
+        schedule
+        repeat, until no guard bans or keeps anything:
+            merge
+            guard
+        verify
+    record
+    advise
+
+Each step is a function in a module or folder of its own, which takes frozen values and returns new ones.
 """
 
 from functools import partial
@@ -13,14 +24,12 @@ from webhook.documents import paths
 from webhook.documents.paths import EMPTY, Path
 from webhook.engine import limits, load_errors, match, messages, parts, sources, team_values
 from webhook.engine.guards import advice, check
-from webhook.engine.history import past as history
 from webhook.engine.history import recall, record, verify
-from webhook.engine.history.past import NO_PAST, Past
+from webhook.engine.history.past import NO_PAST, Past, read_past, with_stand_in
 from webhook.engine.match import Matched, NamespacePolicies
 from webhook.engine.merge import adjustments, token_auth
-from webhook.engine.merge import part as merge
 from webhook.engine.merge.evaluation import Evaluation
-from webhook.engine.merge.part import Before, Inputs
+from webhook.engine.merge.part import Before, Inputs, merge_part, with_restored_values
 from webhook.engine.merge.plan import NOTHING_BANNED, Banned, Merged, Merger
 from webhook.engine.merge.stack import Stack
 from webhook.engine.model import OBJECT, Ban, Finding, Part, Target
@@ -48,85 +57,85 @@ def run(target: Target, policies: NamespacePolicies) -> Pass:
 
 def _evaluate(target: Target, policies: NamespacePolicies, *, auditing: bool) -> tuple[Evaluation, Past]:
     sent = parts.split(target.kind, target.object)
-    past = history.read(target, sent)
+    past = read_past(target, sent)
     if past is NO_PAST:
-        return _apply(target, policies, sent, past, auditing), past
+        return _apply_with_team_limits(target, policies, sent, past, auditing), past
     if past.unreadable is not None:
         # What the object would get today stands in for the record. Only the values that it holds count.
         today, its_past = _evaluate(replace(target, old=None), policies, auditing=False)
-        past = history.with_stand_in(past, target, _record(today, its_past, _name(today))[0])
+        past = with_stand_in(past, target, _record(today, its_past, _name(today))[0])
     skipped, attempt = match.newly_skipped(target, policies, past.policies()), 0
     while True:
         recalled, findings = recall.recall(target, sent, past, skipped)
-        result = _apply(target, policies, recalled, past, auditing)
+        result = _apply_with_team_limits(target, policies, recalled, past, auditing)
         if (revised := verify.revised(past, result, attempt)) is None:
             return replace(result, findings=[*findings, *result.findings]) if findings else result, past
         past, attempt = revised, attempt + 1
 
 
-def _apply(
-    target: Target, policies: NamespacePolicies, authored: list[Part], past: Past, auditing: bool
+def _apply_with_team_limits(
+    target: Target, policies: NamespacePolicies, object_parts: list[Part], past: Past, auditing: bool
 ) -> Evaluation:
     """Apply policy, and again if the platform's limits have to see what a team's policies added."""
-    result = _apply_once(target, policies, authored, past, auditing)
+    result = _match_and_merge(target, policies, object_parts, past, auditing)
     if not (policies.selective_limits and (result.stack.has_teams or any(map(is_teams, past.policies())))):
         return result
     views = (
         team_values.added_to(part.visible, merged.value, (write.rule for write in merged.writes))
         for part, merged in zip(result.parts, result.merged, strict=True)
     )
-    seen = [replace(part, with_teams=view) for part, view in zip(authored, views, strict=True)]
-    return _apply_once(target, policies, seen, past, auditing)
+    seen = [replace(part, with_teams=view) for part, view in zip(object_parts, views, strict=True)]
+    return _match_and_merge(target, policies, seen, past, auditing)
 
 
-def _apply_once(
-    target: Target, policies: NamespacePolicies, authored: list[Part], past: Past, auditing: bool
+def _match_and_merge(
+    target: Target, policies: NamespacePolicies, object_parts: list[Part], past: Past, auditing: bool
 ) -> Evaluation:
     """Apply policy to an object as its author wrote it."""
-    context = sources.context_of(target, authored[0].authored, partial(Subject, target, authored))
+    context = sources.context_of(target, object_parts[0].authored, partial(Subject, target, object_parts))
     if past.has_restored_entries:
-        authored = [merge.with_restored_values(Merger(target, context), part) for part in authored]
-        context = sources.context_of(target, authored[0].visible, partial(Subject, target, authored))
+        object_parts = [with_restored_values(Merger(target, context), part) for part in object_parts]
+        context = sources.context_of(target, object_parts[0].visible, partial(Subject, target, object_parts))
     afresh = target.old is None or past.refreshing
 
     # A cluster that never had policy applied gets no defaults until it is refreshed.
-    matched = match.match(target, policies, authored, defaults=afresh or past.patched, auditing=auditing)
+    matched = match.match(target, policies, object_parts, defaults=afresh or past.patched, auditing=auditing)
     stack = target.cache.get(Stack, target.kind, matched.policies, matched.skipped)
     if not (matched.policies or past.patched or past.claims or past.refreshing):
-        untouched = [Merged(part.authored) for part in authored]
-        version = check.ray_version(authored, untouched) if target.kind.has_groups else None
+        untouched = [Merged(part.authored) for part in object_parts]
+        version = check.ray_version(object_parts, untouched) if target.kind.has_groups else None
         return Evaluation(
-            target, context, stack, matched.audited, authored, untouched, matched.findings, (), version
+            target, context, stack, matched.audited, object_parts, untouched, matched.findings, (), version
         )
-    limits.check(authored, stack, target.cache)
+    limits.check(object_parts, stack, target.cache)
     before = _before(target, matched) if stack.enforces else None
 
     # A scheduler can refuse the cluster as policy leaves it. One is then chosen a second time.
     refusal = None
     while True:
         if afresh:
-            scheduling = choose.for_new(target, stack, authored, refusal)
+            scheduling = choose.for_new(target, stack, object_parts, refusal)
         else:
-            scheduling = existing.for_existing(target, context, stack, before, authored, past.scheduler)
+            scheduling = existing.for_existing(target, context, stack, before, object_parts, past.scheduler)
         if scheduling.leaves:
-            authored = [recall.withdrawing(part, existing.earlier_keys(part)) for part in authored]
+            object_parts = [recall.withdrawing(part, existing.earlier_keys(part)) for part in object_parts]
         choice, merger = scheduling.choice, Merger(target, context)
         inputs = Inputs(merger, stack, choice, scheduling.imposed, past.refreshing, before)
-        authored, merged, guarded = _merge_and_guard(target, inputs, authored)
+        object_parts, merged, guarded = _merge_and_guard(target, inputs, object_parts)
         if not afresh or scheduling.refused:
             break
-        if (refusal := choose.refusal(target, stack, authored, [each.value for each in merged])) is None:
+        if (refusal := choose.refusal(target, stack, object_parts, [each.value for each in merged])) is None:
             break
 
     findings = [*matched.findings, *scheduling.findings, *guarded.findings]
     if stack.enforces_scheduler:
-        findings += choose.several(stack, authored[1:], (each.value for each in merged[1:]))
+        findings += choose.deny_mixed_schedulers(stack, object_parts[1:], (each.value for each in merged[1:]))
     return Evaluation(
         target,
         context,
         stack,
         matched.audited,
-        authored,
+        object_parts,
         merged,
         findings,
         guarded.bans,
@@ -146,15 +155,15 @@ def _before(target: Target, matched: Matched) -> Before | None:
 
 
 def _merge_and_guard(
-    target: Target, inputs: Inputs, authored: list[Part]
+    target: Target, inputs: Inputs, object_parts: list[Part]
 ) -> tuple[list[Part], list[Merged], check.Verdict]:
     """Merge until no guard has anything more to leave out or to keep. The verdict sums up all rounds."""
     banned: dict[str, Banned] = {}
     bans: list[Ban] = []
     findings: list[Finding] = []
     while True:
-        merged = _merge(target, inputs, authored, banned)
-        verdict = check.check(target, authored, merged)
+        merged = _merge(target, inputs, object_parts, banned)
+        verdict = check.check(target, object_parts, merged)
         for ban in [*[ban for each in merged for ban in each.bans], *verdict.bans]:
             banned[ban.part] = banned.get(ban.part, NOTHING_BANNED) | ban.keys
             bans.append(ban)
@@ -162,34 +171,39 @@ def _merge_and_guard(
         findings += verdict.findings
         if verdict.kept:
             kept = {each.part: each.values for each in verdict.kept}
-            authored = [recall.keeping(p, kept[at]) if at in kept else p for at, p in enumerate(authored)]
+            object_parts = [
+                recall.keeping(p, kept[at]) if at in kept else p for at, p in enumerate(object_parts)
+            ]
         elif not verdict.bans:
             return (
-                authored,
+                object_parts,
                 merged,
                 replace(verdict, bans=bans, findings=findings) if bans or findings else verdict,
             )
 
 
-def _merge(target: Target, inputs: Inputs, authored: list[Part], banned: dict[str, Banned]) -> list[Merged]:
-    root, stack, own_bans = authored[0], inputs.stack, banned.get(OBJECT, NOTHING_BANNED)
+def _merge(
+    target: Target, inputs: Inputs, object_parts: list[Part], banned: dict[str, Banned]
+) -> list[Merged]:
+    root, stack, own_bans = object_parts[0], inputs.stack, banned.get(OBJECT, NOTHING_BANNED)
     if not target.kind.has_groups:
-        return [merge.merge(inputs, root, True, None, own_bans)]
+        return [merge_part(inputs, root, True, None, own_bans)]
     # The autoscaler's options and Kueue's keys depend on fields beside them, so start from a guess at those.
     stated = paths.get(root.authored if root.stored is None else root.stored, clusters.AUTOSCALING)
     guess = stack.turns_autoscaling_on if stated is None and root.stored is None else bool(stated)
     queue = kueue.queue_settings(target, stack)
-    own = merge.merge(inputs, root, guess, queue, own_bans)
+    own = merge_part(inputs, root, guess, queue, own_bans)
     autoscaling = bool(paths.get(own.value, clusters.AUTOSCALING))
     queued = kueue.queued_settings(target, stack, root, own, autoscaling) if queue or root.memory else None
     if autoscaling != guess or queued:
-        own = merge.merge(inputs, root, autoscaling, queued or queue, own_bans)
+        own = merge_part(inputs, root, autoscaling, queued or queue, own_bans)
     merged, rules = [own], 0
-    for group in authored[1:]:
-        merged.append(merge.merge(inputs, group, autoscaling, queued, banned.get(group.key, NOTHING_BANNED)))
+    for group in object_parts[1:]:
+        merged.append(merge_part(inputs, group, autoscaling, queued, banned.get(group.key, NOTHING_BANNED)))
         rules += len(merged[-1].plans[0].rules)
-        limits.check_rules(rules)
-    return token_auth.completed(inputs, authored, merged, banned)
+        if rules > limits.MOST_RULES:
+            raise limits.TooLarge(messages.TOO_MANY_RULES.format(most=limits.MOST_RULES))
+    return token_auth.completed(inputs, object_parts, merged, banned)
 
 
 def _audit(real: Evaluation, policies: NamespacePolicies) -> list[Finding]:

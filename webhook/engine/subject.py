@@ -15,7 +15,7 @@ class Subject:
     """Each view is worked out only when a policy asks for it."""
 
     def __init__(
-        self, target: Target, object_parts: list[Part], ray: Callable[[], Json] | None = None
+        self, target: Target, object_parts: list[Part], ray: Callable[[], cel.Lazy] | None = None
     ) -> None:
         """`ray` gives that variable, where it describes another cluster than the one in the object."""
         self.target = target
@@ -43,17 +43,17 @@ class Subject:
             self._known[name] = self._make(name)
         return self._known[name]
 
-    def _make(self, name: str) -> Json:
+    def _make(self, name: str) -> Json | cel.Lazy:
         request = self.target.request
         if name == "request":
             return variables.of_request(request)
         if name == "namespaceObject":
             return request.namespace.manifest()
+        if name == "ray" and self._ray:
+            return self._ray()
         document = parts.joined(self.parts, [part.visible for part in self.parts])
         if name == "object":
             return variables.of_object(document, request)
-        if self._ray:
-            return self._ray()
         own = document if self.target.kind.has_groups else None
         cluster = parents.cluster_of(document) if self.target.kind.cluster_spec else own
         return variables.of_ray(cluster, lambda each: extents.of_cluster(each, request.namespace))

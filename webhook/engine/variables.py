@@ -1,6 +1,7 @@
 """The values of CEL's variables."""
 
 from collections.abc import Callable
+from typing import Any
 
 from webhook.documents import names, paths
 from webhook.documents.paths import EMPTY, Json, Path
@@ -9,8 +10,7 @@ from webhook.policy import cel
 from webhook.workloads import clusters, extents, pod_builder, pods, sizes, versions
 from webhook.workloads.extents import Extent
 
-# Sizing pods is not counted in an expression's steps, so it has a limit of its own.
-_MOST_GROUPS_AND_CONTAINERS = 2000
+_RAY_FIELDS = ("head", "version", "autoscaling", "workers", "groups", "min", "max")
 
 
 def of_object(document: Json, request: Request) -> Json:
@@ -35,27 +35,26 @@ def of_request(request: Request) -> Json:
     }
 
 
-def of_ray(cluster: Json | None, measure: Callable[[Json], list[Extent]]) -> Json:
+def of_ray(cluster: Json | None, measure: Callable[[Json], list[Extent]]) -> cel.Lazy:
     """A job that runs on another cluster has no groups, and no `head`. Raises CelError."""
     spec = (cluster or EMPTY).get("spec") or {}
     templates = extents.templates(cluster or {})
-    if (
-        len(templates) + sum(len(pod_builder.all_containers(pod)) for pod in templates)
-        > _MOST_GROUPS_AND_CONTAINERS
-    ):
-        raise cel.CelError(f"the cluster has more than {_MOST_GROUPS_AND_CONTAINERS} groups and containers")
+    if len(templates) + sum(map(len, map(pod_builder.all_containers, templates))) > cel.MOST_SIZED:
+        raise cel.CelError(f"the cluster has more than {cel.MOST_SIZED} groups and containers")
     sized = measure(cluster) if cluster else []
-    groups = [of_group(*group, extent) for group, extent in zip(clusters.groups(spec), sized, strict=False)]
-    version = versions.ray_version(spec, spec.get("headGroupSpec"))
-    return {
-        "version": versions.show(version) if version else "",
-        "autoscaling": bool(spec.get("enableInTreeAutoscaling")),
-        **({"head": groups[0]} if groups else {}),
-        "workers": groups[1:],
-        "groups": groups,
-        "min": _numbers(extents.totals(sized, at_most=False)),
-        "max": _numbers(extents.totals(sized, at_most=True)),
-    }
+
+    def field(name: str) -> Any:
+        if name == "version":
+            version = versions.ray_version(spec, spec.get("headGroupSpec"))
+            return versions.show(version) if version else ""
+        if name == "autoscaling":
+            return bool(spec.get("enableInTreeAutoscaling"))
+        if name in ("min", "max"):
+            return _numbers(extents.totals(sized, at_most=name == "max"))
+        groups = (of_group(*each, extent) for each, extent in zip(clusters.groups(spec), sized, strict=False))
+        return next(groups) if name == "head" else list(groups)[1 if name == "workers" else 0 :]
+
+    return cel.Lazy(_RAY_FIELDS if sized else _RAY_FIELDS[1:], field)
 
 
 def _numbers(amounts: sizes.Amounts) -> dict[str, float]:

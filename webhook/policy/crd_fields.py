@@ -13,11 +13,12 @@ from webhook.documents.paths import EMPTY, Path
 from webhook.policy import shapes
 from webhook.policy.shapes import Shape
 from webhook.workloads import clusters
+from webhook.workloads.kinds import KINDS, RAY_APIS
 
-NAMES = {kind: f"{kind.lower()}s.ray.io" for kind in ("RayCluster", "RayJob", "RayService", "RayCronJob")}
+NAMES = {kind: f"{kind.lower()}s.ray.io" for kind in RAY_APIS}
 """The name of each kind's CRD."""
 
-_EMBEDDED = ("rayClusterSpec", "rayClusterConfig", "jobTemplate")
+_EMBEDDED = {kind.cluster_spec[1] for kind in KINDS.values() if kind.cluster_spec}
 _HEAD: Path = ("spec", "headGroupSpec")
 _WORKER: Path = ("spec", "workerGroupSpecs", 0)
 

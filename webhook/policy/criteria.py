@@ -10,10 +10,11 @@ from webhook.policy import cel, conditions, kubernetes, shapes
 from webhook.policy.matchers import Globs, Match
 from webhook.policy.shapes import STRING, Shape, described, listed, one_of, record
 from webhook.policy.validation import Flaw, Place
+from webhook.workloads.kinds import KINDS, RAY_APIS
 
-TARGETS = ("RayCluster", "Pod", "RayJob", "RayService", "RayCronJob")
+TARGETS = tuple(KINDS)
 
-_OWNERS = ("RayCluster", "RayJob", "RayService", "RayCronJob", "Job", "None")
+_OWNERS = (*RAY_APIS, "Job", "None")
 
 
 def _versions(specifier: str) -> str | None:

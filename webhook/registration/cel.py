@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from webhook.documents import paths
 from webhook.documents.paths import Path
 from webhook.documents.selectors import Requirement
-from webhook.workloads import claims, pods
+from webhook.workloads import ownership, pods
 
 TRUE = "true"
 FALSE = "false"
@@ -77,7 +77,7 @@ def fits_globs(patterns: Iterable[str]) -> str:
     return f"request.namespace.matches({literal('^(' + '|'.join(regexes) + ')$')})"
 
 
-def _may(right: claims.Right) -> str:
+def _may(right: ownership.Right) -> str:
     return (
         f"authorizer.group({literal(right.group)}).resource({literal(right.resource)})"
         f".subresource({literal(right.subresource)}).namespace(request.namespace)"
@@ -105,11 +105,11 @@ def with_believed_owner(test: str) -> str:
     in an expression.
     """
     believed = (
-        f"{has(_PLACEHOLDER_ANNOTATION)} ? {_may(claims.SCHEDULER)} || {_may(claims.OPERATOR)}"
-        f" : !(controller in {literal(claims.RAY_OWNERS)}) || {_may(claims.OPERATOR)}"
+        f"{has(_PLACEHOLDER_ANNOTATION)} ? {_may(ownership.SCHEDULER)} || {_may(ownership.OPERATOR)}"
+        f" : !(controller in {literal(ownership.RAY_OWNERS)}) || {_may(ownership.OPERATOR)}"
     )
     claimed = 'placeholder ? "RayCluster" : controller'
-    unclaimed = f'controller in {literal(claims.RAY_OWNERS)} ? "None" : controller'
+    unclaimed = f'controller in {literal(ownership.RAY_OWNERS)} ? "None" : controller'
     owners = f"({believed}) ? [{claimed}] : {IS_CREATE} ? [{unclaimed}] : [{claimed}, {unclaimed}]"
     return (
         f"[{_IS_PLACEHOLDER}].exists(placeholder, [{CONTROLLER}].exists(controller,\n"

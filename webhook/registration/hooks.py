@@ -15,6 +15,7 @@ from webhook.policy.model import Policy
 from webhook.registration import cel, gang_pods, packing, pod_updates, scopes
 from webhook.registration.packing import Packed
 from webhook.registration.scopes import Scope
+from webhook.workloads.kinds import FAMILIES, KINDS
 
 CLUSTERS_HOOK = "clusters.raypolicy.io"
 PODS_HOOK = "pods.raypolicy.io"
@@ -34,11 +35,11 @@ _POD_RULES = [
     }
 ]
 
-# A policy for one kind also judges the kinds that embed it.
+# A policy for a parent also judges the kinds that make it.
 _CARRIERS = {
-    "RayJob": ("RayJob", "RayCronJob"),
-    "RayService": ("RayService",),
-    "RayCronJob": ("RayCronJob",),
+    name: tuple(each.name for each, family in FAMILIES.items() if kind in family)
+    for name, kind in KINDS.items()
+    if kind.makes
 }
 
 

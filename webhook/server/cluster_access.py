@@ -12,8 +12,8 @@ from webhook.engine import Environment, Fields, Outcome
 from webhook.pki.keypairs import KeyPair
 from webhook.policy.model import PolicySet
 from webhook.server.policy_source import FilesOnly, PolicySource
-from webhook.workloads.claims import Right
 from webhook.workloads.namespaces import Namespace, Snapshot
+from webhook.workloads.ownership import Right
 
 Discovered = Callable[[frozenset[str] | None, Mapping[str, Fields]], None]
 """Takes the installed APIs and the fields of Ray's CRDs, as in `Environment`."""

@@ -16,8 +16,8 @@ from webhook.documents.paths import EMPTY, Json
 from webhook.engine import Engine
 from webhook.server import bodies, metrics, policy_endpoint, turns
 from webhook.server.cluster_access import ClusterAccess
-from webhook.workloads.claims import Right
 from webhook.workloads.namespaces import Namespace
+from webhook.workloads.ownership import Right
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class _Fetched(msgspec.Struct, frozen=True):
     """What a review has waited for so far."""
 
     namespace: Namespace | None = None
-    stored: Json | None = None
+    object: Json | None = None
     by_operator: bool | None = None
     has_turn: bool = False
 
@@ -120,7 +120,7 @@ class AdmissionEndpoint:
         if (namespace := fetched.namespace) is None:
             namespace = access.namespace(namespace_name)
             # A gang's size is of no concern to a requirement.
-            needed = None if validating and kind == "Pod" else reviews.stored_needed(review)
+            needed = None if validating and kind == "Pod" else reviews.object_to_fetch(review)
             if namespace is None or needed:
                 return functools.partial(self._look_up, namespace_name, needed)
         by_operator = fetched.by_operator
@@ -137,7 +137,7 @@ class AdmissionEndpoint:
             engine,
             review,
             namespace,
-            fetched.stored,
+            fetched.object,
             time.time(),
             validating=validating,
             by_operator=bool(by_operator),
@@ -162,8 +162,8 @@ class AdmissionEndpoint:
     async def _look_up(self, name: str, needed: tuple[str, str] | None, fetched: _Fetched) -> _Fetched:
         access = self._access
         namespace = access.namespace(name) or await access.fetch_namespace(name)
-        stored = await access.fetch_object(name, *needed) if needed else None
-        return replace(fetched, namespace=namespace, stored=stored)
+        found = await access.fetch_object(name, *needed) if needed else None
+        return replace(fetched, namespace=namespace, object=found)
 
     async def _ask_for_rights(
         self, user: bytes, namespace: str, rights: tuple[Right, ...], fetched: _Fetched

@@ -3,14 +3,14 @@
 Those cost a quarter of a small review's CPU time. aiohttp still parses every request and looks after the
 connection. It also handles whatever is not a whole, plain review that can be answered at once.
 
-This is the only file that uses private attributes of aiohttp's `RequestHandler`. So pyproject.toml caps
-aiohttp's version; run tests/server before raising that cap.
+This is the only file that uses private attributes of aiohttp's. So pyproject.toml caps aiohttp's
+version; run tests/server before raising that cap.
 """
 
 import asyncio
-from typing import Any
+from typing import Any, TypeGuard
 
-from aiohttp import StreamReader, hdrs, web
+from aiohttp import hdrs, web
 from aiohttp.http import RawRequestMessage
 
 from webhook.server.endpoints import AdmissionEndpoint
@@ -61,19 +61,15 @@ class Connection(web.RequestHandler):
 
     def answer(self, endpoint: AdmissionEndpoint) -> bytes | None:
         """Take the request that has arrived and return its answer, or leave it for aiohttp."""
-        if len(self._messages) != 1 or self._waiter is None or self._waiter.done() or self.writing_paused:
+        if len(self._messages) != 1 or self._waiter is None or self._waiter.done():
             return None
         message, payload = self._messages[0]
-        if not (isinstance(message, RawRequestMessage) and payload.is_eof() and _is_plain(message)):
+        if not _is_plain(message) or not payload.is_eof() or self.writing_paused or self._reading_paused:
             return None
-        self._messages.popleft()
         endpoint.awaiting_request.pop(self, None)
-        body = payload.read_nowait()
-        if (answer := endpoint.answer_at_once(message.path.partition("?")[0], body)) is None:
-            unread = StreamReader(self, len(body) + 1)
-            unread.feed_data(body)
-            unread.feed_eof()
-            self._messages.appendleft((message, unread))
+        answer = endpoint.answer_at_once(message.path.partition("?")[0], b"".join(payload._buffer))
+        if answer is not None:
+            self._messages.popleft()
         return answer
 
     def finish(self, answer: bytes | None) -> None:
@@ -85,7 +81,9 @@ class Connection(web.RequestHandler):
             self._waiter.set_result(None)
 
 
-def _is_plain(message: RawRequestMessage) -> bool:
-    return message.method == "POST" and not (
-        message.should_close or message.upgrade or hdrs.CONTENT_ENCODING in message.headers
+def _is_plain(message: object) -> TypeGuard[RawRequestMessage]:
+    return (
+        isinstance(message, RawRequestMessage)
+        and message.method == "POST"
+        and not (message.should_close or message.upgrade or hdrs.CONTENT_ENCODING in message.headers)
     )

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from webhook.cluster import client
 from webhook.documents.paths import Json
 from webhook.workloads import namespaces, pods
-from webhook.workloads.kinds import APIS
+from webhook.workloads.kinds import APIS, RAY_APIS
 from webhook.workloads.namespaces import Namespace
 
 NO_RAY = "the RayCluster API is not installed"
@@ -46,7 +46,7 @@ async def workloads(
 ) -> AsyncIterator[tuple[Json, Namespace]]:
     """Yield the pods and then Ray's objects, in one namespace or in all, each with its namespace."""
     known = dict((await snapshot(connection, scope)).listed)
-    for kind in ("Pod", "RayCluster", "RayJob", "RayService", "RayCronJob"):
+    for kind in ("Pod", *RAY_APIS):
         api = APIS[kind]
         selector = pods.CLUSTER_LABEL if kind == "Pod" and not plain_pods else ""
         try:

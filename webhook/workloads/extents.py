@@ -77,4 +77,6 @@ def totals(all_pods: Iterable[Extent], *, at_most: bool) -> sizes.Amounts:
 
 def templates(cluster: Json) -> list[Json]:
     """Return the pod spec of each group, as it is written."""
-    return [paths.get(group, clusters.POD) or {} for _, group in clusters.groups(cluster.get("spec") or {})]
+    spec = cluster.get("spec") or EMPTY
+    groups = (spec.get("headGroupSpec"), *(spec.get("workerGroupSpecs") or ()))
+    return [paths.get(group, clusters.POD) or {} for group in groups]

@@ -104,7 +104,8 @@ def _at_once(spec: Mapping[str, Any], of: Callable[[Json], Amounts]) -> Amounts:
         starting.append(_sum([sidecars, of(container)]) if sidecars else of(container))
         if container.get("restartPolicy") == "Always":
             sidecars = starting[-1]
-    most = _sum([sidecars, *map(of, spec.get("containers") or ())])
+    running = [of(container) for container in spec.get("containers") or ()]
+    most = running[0] if len(running) == 1 and not sidecars else _sum([sidecars, *running])
     for needs in starting:
         for name, amount in needs.items():
             if name not in most or amount > most[name]:

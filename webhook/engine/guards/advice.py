@@ -6,6 +6,7 @@ from webhook.documents.paths import Json
 from webhook.engine import messages, parts
 from webhook.engine.merge.evaluation import Evaluation
 from webhook.engine.merge.plan import Merged
+from webhook.engine.merge.stack import Choice
 from webhook.engine.model import Finding, Part
 from webhook.policy.model import Setting
 from webhook.schedulers import registry
@@ -39,7 +40,7 @@ def advice(result: Evaluation, name: str) -> list[Finding]:
             f"policy changes {term}, so new pods cannot join the running ones. "
             "Restart the cluster's pods, or suspend and resume it."
         )
-    if head.stored is not None and result.choice and _strands_pods(cluster, head, merged_head):
+    if head.stored is not None and result.choice and _strands_pods(cluster, head, merged_head, result.choice):
         said.append(
             "the running pods keep their earlier scheduler and gang, so a new pod may wait for a gang that "
             "never fills. Restart the cluster's pods, or suspend and resume it."
@@ -49,7 +50,7 @@ def advice(result: Evaluation, name: str) -> list[Finding]:
             f"the templates name the gang {gang[:63]}, which is another cluster's. "
             "Remove that cluster's gang keys from this copy."
         )
-    return [messages.advice(text) for text in said]
+    return list(map(messages.advice, said))
 
 
 def _borrowed_gang(head: Part, merged: Merged, own_name: str) -> str | None:
@@ -62,14 +63,20 @@ def _borrowed_gang(head: Part, merged: Merged, own_name: str) -> str | None:
     return None
 
 
-def _strands_pods(cluster: Json, head: Part, merged: Merged) -> bool:
-    """Whether policy moves a cluster to another scheduler or gang while its pods run on."""
-    return _keeps_pods(cluster) and any(
-        paths.get(merged.value, rule.path) != paths.get(head.stored, rule.path)
-        for rule in (write.rule for write in merged.writes)
-        if isinstance(rule, Setting)
-        and rule.role == "scheduler"
-        and rule.title in ("scheduler.name", "scheduler.gang")
+def _strands_pods(cluster: Json, head: Part, merged: Merged, choice: Choice) -> bool:
+    """Whether policy moves a cluster into another scheduler's gang, or a new one, while its pods run on."""
+    rules = [w.rule for w in merged.writes if isinstance(w.rule, Setting) and w.rule.role == "scheduler"]
+    has_gang = (choice.scheduler and choice.scheduler.always_gangs) or any(
+        rule.title == "scheduler.gang" for rule in rules
+    )
+    return (
+        bool(has_gang)
+        and _keeps_pods(cluster)
+        and any(
+            paths.get(merged.value, rule.path) != paths.get(head.stored, rule.path)
+            for rule in rules
+            if rule.title in ("scheduler.name", "scheduler.gang")
+        )
     )
 
 
@@ -82,7 +89,7 @@ def _keeps_pods(cluster: Json) -> bool:
 def _split_by_policy(result: Evaluation) -> str | None:
     """Name what policy, and not the author, changes in this update that new pods must share with old ones."""
     target, root = result.target, result.merged[0].value
-    refreshing = paths.get(target.object, paths.annotation(records.REFRESH)) is not None
+    refreshing = records.text_of(target.object, records.REFRESH) is not None
     if target.parent or target.old is None or not (refreshing or _has_new_values(result)):
         return None
     head, *workers = (each.value for each in result.merged[1:])
@@ -92,7 +99,12 @@ def _split_by_policy(result: Evaluation) -> str | None:
 
 
 def _has_new_values(result: Evaluation) -> bool:
-    return any(isinstance(write.rule, Setting) for each in result.merged for write in each.writes)
+    last = None
+    for each in result.merged:
+        if each.writes != last and any(isinstance(write.rule, Setting) for write in each.writes):
+            return True
+        last = each.writes
+    return False
 
 
 def _lacks_token(cluster: Json, head: Json) -> bool:

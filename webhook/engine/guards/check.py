@@ -131,7 +131,8 @@ class _Inspection:
             None if target.old is None else request.old,
             target.old,
             target.environment.has(*kueue.APIS),
-            Groups([each.value for each in merged[1:]]),
+            Groups(each.value for each in merged[1:]),
+            merged[0].value,
         )
         self._view: View = [
             merged[0].value,

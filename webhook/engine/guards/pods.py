@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from webhook.documents import paths, quantities
@@ -20,7 +21,7 @@ from webhook.engine.guards.fields import (
     group_pod,
     head_pod,
 )
-from webhook.engine.guards.rules import SOME, WHICH, Built, Field, Guard, at, built, given
+from webhook.engine.guards.rules import SOME, WHICH, Field, Guard, at, built, given
 from webhook.workloads import pod_builder, pods, resources, sizes
 
 _HOOKS = ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe")
@@ -76,7 +77,7 @@ def _has_twin(mount: Json, mounts: list[Json]) -> bool:
     """Whether another mount has the same path but for a closing slash, and so would be hidden."""
     path = mount.get("mountPath") or ""
     twin = path[:-1] if path.endswith("/") else path + "/"
-    return any(each.get("mountPath") == twin for each in mounts)
+    return twin in [each.get("mountPath") for each in mounts]
 
 
 def _has_bad_device(devices: list[Json], mounts: list[Json] | None, volumes: list[Json] | None) -> bool:
@@ -91,9 +92,12 @@ def _propagates_unprivileged(mounts: list[Json] | None, privileged: bool | None)
 
 
 def _lacks_volume(pod: Json) -> bool:
-    declared = [volume.get("name") for volume in pod.get("volumes") or ()]
-    mounted = {mount.get("name") for each in pod_builder.all_containers(pod) for mount in each.get("volumeMounts") or ()}
-    return not mounted.issubset(declared)
+    declared = {volume.get("name") for volume in pod.get("volumes") or ()}
+    for container in pod_builder.all_containers(pod):
+        for mount in container.get("volumeMounts") or ():
+            if mount.get("name") not in declared:
+                return True
+    return False
 
 
 def _ports(site: PodFields) -> Iterator[Guard]:
@@ -355,16 +359,23 @@ def kuberays_additions() -> Iterator[Guard]:
     for causes, fields in (((AUTOSCALING, autoscaler("resources")), head_pod), ((collector(), TLS), group_pod)):
         yield Guard("the containers, with those that KubeRay adds, would ask for more than the pod's own resources",
                     (given(fields("resources")), *causes, built(fields())), lambda *values: _is_outgrown(values[-1]()))
-    yield Guard("a container would mount a volume that KubeRay then no longer adds",
-                (given(group_pod()), group("rayStartParams", "plasma-directory"), AUTOSCALING, TLS, groups_built),
-                lambda pod, *rest: _lacks_volume(pod) and _lacks_volume(rest[-1]()), when=(*TEMPLATES.in_any_container("volumeMounts"),))
+    volume_gone = Guard("a container would mount a volume that KubeRay then no longer adds",
+                        (given(group_pod()), group("rayStartParams", "plasma-directory"), groups_built),
+                        lambda pod, _, built: _lacks_volume(pod) and _lacks_volume(built()))
+    yield volume_gone
+    for switch in (AUTOSCALING, TLS):
+        yield replace(volume_gone, fields=(given(group_pod()), switch, groups_built),
+                      provided=lambda facts, path=switch.path: not paths.get(facts.merged, path))
     yield Guard("a container that restarts to be resized rules out the restartPolicy: Never that KubeRay would set",
-                (given(group_pod()), *TEMPLATES.in_any_container("resizePolicy"), VERSION, AUTOSCALING, groups_built),
-                lambda pod, *rest: _restarts_to_resize(pod) and _never_restarts(rest[-1]), when=(*TEMPLATES.in_any_container("resizePolicy"),))
+                (given(group_pod()), *TEMPLATES.in_any_container("resizePolicy"), groups_built),
+                _restarts_in_vain, when=(*TEMPLATES.in_any_container("resizePolicy"),))
+    yield Guard("a container that restarts to be resized rules out the restartPolicy: Never that KubeRay would set",
+                (given(group_pod()), VERSION, AUTOSCALING, groups_built),
+                _restarts_in_vain, provided=lambda facts: paths.get(facts.merged, VERSION.path) == "v2")
 
 
-def _never_restarts(pod: Built) -> bool:
-    return pod().get("restartPolicy") == "Never"
+def _restarts_in_vain(pod: Json, *rest: Any) -> bool:
+    return _restarts_to_resize(pod) and rest[-1]().get("restartPolicy") == "Never"
 
 
 def _is_unsound(pod: Json, name: str) -> bool:

@@ -43,7 +43,7 @@ def autoscaling() -> Iterator[Guard]:
                 cpus[:2], lambda each, on: on and _lacks_cpus(each, (2, 40, 0)), defaults_only=True,
                 provided=lambda facts: not facts.ray_version and _is_off(facts.old_cluster))
     yield Guard("a group has no maxReplicas, so autoscaling could grow it without limit",
-                (given(worker()), AUTOSCALING), lambda each, on: on and clusters.setting(each, "maxReplicas") == clusters.UNLIMITED,
+                (AUTOSCALING, given(worker("maxReplicas"))), lambda on, most: on and most in (None, clusters.UNLIMITED),
                 defaults_only=True, provided=lambda facts: _is_off(facts.old_cluster))
     for name in ("num-cpus", "num-gpus", "memory"):
         yield Guard(f"Ray's autoscaler crashes unless {name} is a plain whole number",

@@ -123,6 +123,8 @@ class Facts(msgspec.Struct, frozen=True):
     old_cluster: Json | None
     has_kueue: bool
     groups: Groups
+    merged: Json
+    """The object as policy leaves it, with which `provided` can rule a fault out for all groups at once."""
 
 
 def at(where: str, *start: Step) -> Callable[..., Field]:

@@ -32,37 +32,38 @@ def typed(
     # Whatever was read back from the live object has that object's record too.
     if records.text_of(target.object, target.record_key) != records.text_of(target.old, target.record_key):
         return {(part.key, path) for part, path in fields}
-    manifest = {part.key: part.sent for part in _last_applied(target)}
+    manifest = _last_applied(target, target.request.object)
     # Any apply replaces the list of worker groups whole. If one lacks a value of ours, none was read back.
     if any(part.type is WORKER and _lacks_our_values(part) for part in object_parts):
         manifest |= {part.key: part.sent for part in object_parts if part.type is WORKER}
-    return _equal_to(fields, manifest)
-
-
-def typed_over_earlier_values(target: Target, object_parts: Sequence[Part]) -> set[tuple[str, Path]]:
-    """Find the enforced values that the author has since typed in place of the ones that they overrode.
-
-    If those stayed ours, writing the earlier value again would count as no edit, and be held back.
-    """
-    overriding = [
-        (part, each.path)
-        for part in object_parts
-        if part.memory
-        for each in part.memory.carried
-        if each.was is not None and not (each.mirrored or each.list_edit or type(each.value) is Absent)
-    ]
-    # A record other than the stored one may be our own, from an earlier call for this same update.
-    sent, stored = (records.text_of(each, target.record_key) for each in (target.object, target.old))
-    if overriding and sent not in (None, stored):
-        return _equal_to(overriding, {part.key: part.sent for part in _last_applied(target)})
-    return typed(target, object_parts, overriding) if overriding else set()
-
-
-def _equal_to(fields: Iterable[tuple[Part, Path]], manifest: dict[str, Json]) -> set[tuple[str, Path]]:
     return {
         (part.key, path)
         for part, path in fields
         if equality.same(paths.get(manifest.get(part.key), path), paths.get(part.sent, path), path)
+    }
+
+
+def accepted_overrides(target: Target, object_parts: Sequence[Part]) -> set[tuple[str, Path]]:
+    """Find the enforced values that the previous manifest had in place of the ones that they overrode.
+
+    To write an overridden value again is then an edit, and no repeat of an old manifest.
+    """
+    old = target.request.old or {}
+    if records.text_of(old, names.LAST_APPLIED) == records.text_of(target.request.object, names.LAST_APPLIED):
+        return set()
+    holding = [
+        (part, each)
+        for part in object_parts
+        if part.memory
+        for each in part.memory.put_back
+        if each.was is not None and not (each.mirrored or each.list_edit or each in part.memory.carried)
+    ]
+    previous = _last_applied(target, old) if holding else {}
+    return {
+        (part.key, each.path)
+        for part, each in holding
+        if paths.get(part.sent, each.path) is not None
+        and equality.same(paths.get(previous.get(part.key), each.path), each.given, each.path)
     }
 
 
@@ -73,15 +74,15 @@ def _lacks_our_values(part: Part) -> bool:
     )
 
 
-def _last_applied(target: Target) -> list[Part]:
+def _last_applied(target: Target, document: Json) -> dict[str, Json]:
     """Return the parts of the copy of the manifest that client-side `kubectl apply` keeps, if it is sound."""
-    sent = target.request.object
+    kind = target.request.object["kind"]
     try:
-        manifest = msgspec.json.decode(records.text_of(sent, names.LAST_APPLIED) or "{}", type=Json)
+        manifest = msgspec.json.decode(records.text_of(document, names.LAST_APPLIED) or "{}", type=Json)
     except (msgspec.DecodeError, RecursionError):
-        return []
-    if any(validation.mistyped(manifest, kuberay.OBJECTS[sent["kind"]])):
-        return []
+        return {}
+    if any(validation.mistyped(manifest, kuberay.OBJECTS[kind])):
+        return {}
     if target.parent:
-        manifest = parents.cluster_of(manifest | {"kind": sent["kind"]}) or {}
-    return parts.split(target.kind, manifest)
+        manifest = parents.cluster_of(manifest | {"kind": kind}) or {}
+    return {part.key: part.sent for part in parts.split(target.kind, manifest)}

@@ -77,7 +77,7 @@ NO_PAST = Past()
 """That of a new object without a record."""
 
 
-def read(target: Target, sent: list[Part]) -> Past:
+def read_past(target: Target, sent: list[Part]) -> Past:
     annotations = paths.get(target.object, ("metadata", "annotations")) or EMPTY
     text = annotations.get(target.record_key)
     inherited = text is None and target.kind.has_groups and target.parent is None
@@ -99,21 +99,9 @@ def read(target: Target, sent: list[Part]) -> Past:
         if asked or (incoming and incoming.refresh == this_update):
             refreshing, token = True, this_update
     later = records.later_keys(record, stored_text) if record else EMPTY
-    claims = _claims(incoming, target, sent, inherited) if incoming else EMPTY
-    # What an earlier call for this update has found to be the author's stays so.
-    released = frozenset((key, each.path) for key in claims for each, _ in claims[key] if each.released)
-    unreadable = None if record else stored_text
+    claims = _open(_claims(incoming, target, sent, inherited)) if incoming else EMPTY
     return Past(
-        stored,
-        record,
-        sets,
-        unreadable,
-        later,
-        refreshing,
-        token,
-        _open(claims),
-        inherited,
-        given_up=released,
+        stored, record, sets, None if record else stored_text, later, refreshing, token, claims, inherited
     )
 
 

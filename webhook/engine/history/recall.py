@@ -10,7 +10,7 @@ from webhook import records
 from webhook.documents import equality, paths
 from webhook.documents.paths import Json, Path
 from webhook.engine import authors_view, messages, model, sources
-from webhook.engine.history import kueue_additions, remembered
+from webhook.engine.history import kueue_additions, manifest, remembered
 from webhook.engine.history.metadata import MetadataChange
 from webhook.engine.history.past import Past
 from webhook.engine.history.remembered import RememberedSet
@@ -53,19 +53,22 @@ def recall(
     reads_metadata = any(each.reads_metadata for each in past.sets.values())
     metadata = MetadataChange(target, past, memories[0] or _NOTHING) if reads_metadata else None
 
+    is_eventful = past.refreshing or past.given_up or metadata or skipped or past.has_restored_entries
+    has_overrides = any(each.has_overrides for each in past.sets.values())
+
     result = []
     for part, memory in zip(sent, memories, strict=True):
         stored = past.stored[part.key].sent if memory else None
-        claimed = [claim for claim, _ in past.claims.get(part.key, ())]
-        if memory:
+        claimed = [claim for claim, _ in past.claims[part.key]] if part.key in past.claims else []
+        if memory and is_eventful:
             memory = _sorted_out(part, memory, past, skipped, spared, metadata)
-        elif part.type is WORKER:
+        elif not memory and part.type is WORKER:
             claimed = [*_copied(part, after_groups), *claimed]
         ours = memory.carried if memory else ()
         if claimed:
             ours = tuple({each.path: each for each in (*ours, *claimed)}.values())
         authored = authors_view.without(part.sent, ours, part.type, target.cache)
-        if memory and (dropped := _no_longer_overriding(memory, authored, part)):
+        if memory and has_overrides and (dropped := _no_longer_overriding(memory, authored, part)):
             memory = _forgetting(memory, dropped, target)
         if memory and stored is not None and part.key in admitted:
             authored, additions = kueue_additions.put_back(authored, stored, admitted[part.key])
@@ -73,7 +76,13 @@ def recall(
         result.append(
             Part(part.key, part.type, part.group, part.pointer, part.sent, authored, authored, stored, memory)
         )
+    if has_overrides and (accepted := manifest.accepted_overrides(target, result)):
+        result = [withdrawing(part, _at(part, accepted)) for part in result]
     return result, findings
+
+
+def _at(part: Part, fields: set[tuple[str, Path]]) -> list[Remembered]:
+    return [each for each in part.memory.put_back if (part.key, each.path) in fields] if part.memory else []
 
 
 def withdrawing(part: Part, values: Iterable[Remembered]) -> Part:
@@ -102,15 +111,16 @@ def _memory(
         return _NOTHING
     unchanged = part.sent == stored
     values = found.fitting(stored)
-    moved = None if unchanged else remembered.following_containers(values, part, stored, target.cache)
+    could_move = found.in_containers and not unchanged
+    moved = remembered.following_containers(values, part, stored, target.cache) if could_move else None
     held, put_back, carried = [], [], []
     for each in values:
         path, have = each.path, paths.get(stored, each.path)
-        value = remembered.given(each, context, part)
+        value = remembered.derived(each, context, part) if each.given is None else each.given
         removal = type(value) is Absent
         if removal:
             if model.was_removed(have, each):
-                continue  # It was put in again while we were not asked.
+                continue  # It was put in again while the webhook was off.
         elif have is None or not (have == value or _is_stored_as(target, part, path, value, have)):
             continue
         held.append(each)
@@ -204,21 +214,28 @@ def _sorted_out(
     if metadata:
         memory, orphans = metadata.follow(part, memory)
         theirs.update(orphans)
-    if not (theirs or skipped or any(each.released for each in memory.put_back)):
-        return memory
     declined = [e for e in memory.put_back if e.policy in skipped and not e.enforced and e.role not in spared]
+    if theirs or declined or any(each.released for each in memory.put_back):
+        return _handed_over(memory, theirs, declined)
+    return memory
+
+
+def _handed_over(memory: Memory, theirs: set[Remembered], declined: list[Remembered]) -> Memory:
+    """Make some carried values the author's, and stop putting back those of skipped policies.
+
+    A declined value that the request carries stays, and is released so that a refresh can take it out.
+    """
     released = tuple(
         e for e in memory.carried if e.released or e in declined or (e in theirs and not _is_derived(e))
     )
-    theirs.update(released)
     # Several policies' entries for one list each hold all of it, so it becomes the author's as a whole.
-    lists = {each.path for each in theirs if each.list_edit}
-    theirs.update(each for each in memory.carried if each.path in lists)
-    memory = _withdrawn(memory, tuple(each for each in declined if each not in theirs))
+    lists = {each.path for each in (*theirs, *released) if each.list_edit}
+    now_authors = {*theirs, *released, *(each for each in memory.carried if each.path in lists)}
+    memory = _withdrawn(memory, tuple(each for each in declined if each not in now_authors))
     return replace(
         memory,
-        put_back=tuple(each for each in memory.put_back if each not in theirs and not each.released),
-        carried=tuple(each for each in memory.carried if each not in theirs),
+        put_back=tuple(each for each in memory.put_back if each not in now_authors and not each.released),
+        carried=tuple(each for each in memory.carried if each not in now_authors),
         released=released,
     )
 

@@ -48,6 +48,8 @@ class RememberedSet(Weighed):
         if any(path[:length] in fields for path in fields for length in range(1, len(path))):
             raise BadRecord("one entry lies inside another")
         self.ordinary = not any(each.restored or each.released for each in self.values)
+        self.has_overrides = any(each.was is not None for each in self.values)
+        self.in_containers = any(step in pods.CONTAINER_LISTS for each in self.values for step in each.path)
         self.reads_metadata = any(map(metadata_read, self.values))
         self._containers: Path = (*(part_type.pod or ()), "containers")
         self._named = {path[len(self._containers)] for path in fields if self._is_in_container(path)}
@@ -83,9 +85,12 @@ def by_part(record: records.Record, object_parts: Iterable[Part], cache: Cache) 
     work = 0
     for each in record.sets:
         data = bytes(each.entries)
+        by_type: dict[PartType, RememberedSet] = {}
         for key in each.parts:
-            if key in types:
-                found[key] = cache.get(RememberedSet, cache, data, types[key])
+            if (part_type := types.get(key)) is not None:
+                if part_type not in by_type:
+                    by_type[part_type] = cache.get(RememberedSet, cache, data, part_type)
+                found[key] = by_type[part_type]
                 work += len(found[key].values)
                 if work > _MOST_ENTRIES:
                     raise BadRecord("the record is too large")

@@ -45,8 +45,6 @@ def revised(past: Past, result: Evaluation, attempt: int) -> Past | None:
         lost = {(part.key, path) for part, path, allowed in changes if not allowed}
         if any(allowed for _, _, allowed in changes):
             lost |= manifest.typed(result.target, result.parts, (change[:2] for change in changes))
-        if not past.refreshing:
-            lost |= manifest.typed_over_earlier_values(result.target, result.parts)
         if lost - past.given_up:
             return replace(past, given_up=past.given_up | lost)
     upheld = _upheld(past, result, pairs, left_out) if past.claims else past.claims

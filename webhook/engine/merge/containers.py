@@ -1,7 +1,7 @@
 """Settings that depend on the names of a pod's containers, or on what a part leaves to KubeRay."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -43,8 +43,8 @@ def names_in(settings: Iterable[Setting]) -> frozenset[str]:
 def layout_of(value: Json, part_type: PartType, named: frozenset[str], sent: Json | None = None) -> Layout:
     """The first container's name counts only if it is among the `named`, so that more groups share a plan."""
     pod = (paths.get(value, part_type.pod) if part_type.pod else None) or EMPTY
-    containers, first = (tuple([each.get("name") or "" for each in pod.get(kind) or ()]) for kind in _LISTS)
-    volumes = tuple([each.get("name") or "" for each in pod.get("volumes") or () if each.get("image")])
+    containers = tuple([each.get("name") or "" for each in pod.get("containers") or ()])
+    first = tuple([each.get("name") or "" for each in pod.get("initContainers") or ()])
     left_out = []
     for each in part_type.builtins:
         if builtins.is_left_out(value, each):
@@ -53,7 +53,11 @@ def layout_of(value: Json, part_type: PartType, named: frozenset[str], sent: Jso
             containers = each.containers or containers
     if containers and containers[0] not in named:
         containers = ("", *containers[1:])
-    return Layout(containers, first, volumes, tuple(left_out))
+    return Layout(containers, first, image_volumes(pod), tuple(left_out))
+
+
+def image_volumes(pod: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple([each.get("name") or "" for each in pod.get("volumes") or () if each.get("image")])
 
 
 def fitted(settings: list[Setting], part_type: PartType, layout: Layout | None) -> list[Setting]:

@@ -40,7 +40,7 @@ class Inputs(msgspec.Struct, frozen=True):
     before: Before | None
 
 
-def merge(inputs: Inputs, part: Part, autoscaling: bool, kueue: Extras | None, banned: Banned) -> Merged:
+def merge_part(inputs: Inputs, part: Part, autoscaling: bool, kueue: Extras | None, banned: Banned) -> Merged:
     bans: list[Ban] = []
     while True:
         if part.memory is None:
@@ -211,7 +211,7 @@ def _differs(path: Path, part: Part, merged: Merged) -> bool:
         now, stored = paths.get(merged.value, field), paths.get(part.stored, field)
         if not equality.same(filler if now is None else now, filler if stored is None else stored, field):
             return True
-    # A first container is addressed by position, so one that is new has the same paths as none at all.
+    # If the stored part has no first container, every field of the new one counts as changed.
     return 0 in path and paths.get(part.stored, path[: path.index(0) + 1]) is None
 
 

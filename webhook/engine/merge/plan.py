@@ -82,6 +82,7 @@ class Merger:
         self.environment = target.environment
         self.context = context
         self._shared: dict[Any, Any] = {}
+        self._last: tuple[object, Plan] | None = None
 
     def plan(
         self,
@@ -108,7 +109,10 @@ class Merger:
                 authors_view.as_stored(head, self.cache) if as_stored else head, autoscaling
             )
         key = (stack, part_type, autoscaling, entries, layout, scheduler, kueue)
-        return self.cache.get(_todays, self.cache, self.environment, *key)
+        # Most groups have the same plan as the group before them.
+        if self._last is None or key != self._last[0]:
+            self._last = key, self.cache.get(_todays, self.cache, self.environment, *key)
+        return self._last[1]
 
     def apply(self, plan: Plan, part: Part, banned: Banned, onto: Merged | None = None) -> Merged:
         """Apply a plan to a part as its author wrote it, or `onto` what other plans have made of it."""
@@ -121,19 +125,19 @@ class Merger:
             plan = self.cache.get(_without, self.cache, plan, banned)
         if plan.remover and onto is None:
             return self._after_removals(plan, plan.remover, sources)
-        return self._walk(plan, sources, onto, drafting=onto is None)
+        return self._walk(plan, sources, onto, plan.draft if onto is None else None)
 
     def _after_removals(self, plan: Plan, remover: removals.Remover, sources: Sources) -> Merged:
         part, walk = sources.part, Walk(sources, self._shared)
         left = remover.remove(part.authored, walk)
         writes = sorted(walk.writes, key=lambda write: write.entry)
         removed = Merged(left, writes, patches.between(part.authored, left, part.pointer), walk.findings)
-        return self._walk(plan, replace(sources, draft=left), removed, drafting=True)
+        return self._walk(plan, replace(sources, draft=left), removed, plan.draft)
 
-    def _walk(self, plan: Plan, sources: Sources, onto: Merged | None, *, drafting: bool) -> Merged:
+    def _walk(self, plan: Plan, sources: Sources, onto: Merged | None, draft: tree.Branch | None) -> Merged:
         part, value = sources.part, sources.draft
-        if plan.draft and drafting:
-            sources = Sources(self.context, part, plan.draft.merge(value, None, Walk(sources, {})) or value)
+        if draft:
+            sources = Sources(self.context, part, draft.merge(value, None, Walk(sources, {})) or value)
         walk = Walk(sources, self._shared)
         value = plan.tree.merge(value, part.pointer, walk) or value
         if onto is None:

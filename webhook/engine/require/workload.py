@@ -14,6 +14,7 @@ from webhook.engine.result import patch
 from webhook.engine.result.report import Pass
 from webhook.engine.sources import Sources
 from webhook.engine.subject import Subject
+from webhook.policy import cel
 from webhook.policy.substitution import Template
 from webhook.workloads import extents, parents, pod_builder, versions
 from webhook.workloads.extents import Extent
@@ -77,13 +78,6 @@ class Workload:
         return [*found, extents.of_pod("the submitter", submitter, namespace)] if submitter else found
 
 
-def kinds_of(kind: Kind) -> tuple[Kind, ...]:
-    """Return the kinds of policy that concern an object: its own, and those of what it leads to."""
-    if kind is raycronjob.KIND:
-        return kind, rayjob.KIND, raycluster.KIND
-    return (kind, raycluster.KIND) if kind.cluster_spec else (kind,)
-
-
 class Family:
     """An object and what KubeRay will make of it. `run` applies policy, as admission will when it does."""
 
@@ -114,7 +108,7 @@ class Family:
             self._extents = extents.of_cluster(cluster, self._target.request.namespace)
         return self._extents
 
-    def ray(self) -> Json:
+    def ray(self) -> cel.Lazy:
         return variables.of_ray(self.cluster(), self.measured)
 
     def submitter(self) -> Json | None:

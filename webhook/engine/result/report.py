@@ -35,11 +35,13 @@ class Pass(msgspec.Struct, frozen=True):
 def outcome(
     operations: list[Json], passes: Sequence[Pass], more: Sequence[Finding] = (), denial: str | None = None
 ) -> Outcome:
-    findings = [*(finding for each in passes for finding in each.findings), *more]
+    findings: list[Finding] = []
     results: dict[str, str] = {}
     for each in passes:
+        findings += each.findings
         for policy in (*each.evaluation.stack.policies, *each.evaluation.audited):
             results[policy.name] = "applied" if policy.name in each.applied else "unchanged"
+    findings += more
     if not findings:
         return Outcome(operations, tuple(results.items()), (), denial)
     for finding in findings:

@@ -45,13 +45,10 @@ def for_new(target: Target, stack: Stack, parts: list[Part], refusal: str | None
             return UNSCHEDULED
     wanted = target.cache.get(options.wanted, stack)
     # A scheduler that a team's policy names by its pods' own fields counts as the author's choice.
-    written = [part.with_teams or part.authored for part in parts]
-    templates: list[Any] = written if is_pod else [each.get("template") or EMPTY for each in written[1:]]
-    chosen: set[Any] = {(template.get("spec") or EMPTY).get("schedulerName") for template in templates}
-    chosen -= {None, pods.DEFAULT_SCHEDULER} if is_pod else {None}
-    if not chosen and any((template.get("spec") or EMPTY).get("schedulingGroup") for template in templates):
-        chosen = {pods.DEFAULT_SCHEDULER}
-    if not (is_pod or chosen) and (label := paths.get(written[0], OPERATOR_SCHEDULER)):
+    root = parts[0].with_teams or parts[0].authored
+    templates = [root] if is_pod else [(p.with_teams or p.authored).get("template") or {} for p in parts[1:]]
+    chosen = _named_in(templates, is_pod)
+    if not (is_pod or chosen) and (label := paths.get(root, OPERATOR_SCHEDULER)):
         chosen = {_named_by_label(label, wanted)}
     operator = None if is_pod else target.environment.operator_scheduler
     findings: list[Finding] = []
@@ -77,6 +74,19 @@ def for_new(target: Target, stack: Stack, parts: list[Part], refusal: str | None
     return Scheduling(None, findings, refused=wanted is not None)
 
 
+def _named_in(templates: list[Json], is_pod: bool) -> set[Any]:
+    """Return the schedulers that an author has chosen. The API server names the default one in every Pod."""
+    chosen, has_group = set(), False
+    for template in templates:
+        if spec := template.get("spec"):
+            name = spec.get("schedulerName")
+            if name is not None and not (is_pod and name == pods.DEFAULT_SCHEDULER):
+                chosen.add(name)
+            elif spec.get("schedulingGroup"):
+                has_group = True
+    return {pods.DEFAULT_SCHEDULER} if has_group and not chosen else chosen
+
+
 def _named_by_label(label: str, wanted: Options | None) -> str | None:
     """Return the name that pods use for the scheduler in a cluster's `ray.io/scheduler-name` label."""
     if wanted and wanted.scheduler.name == label:
@@ -94,7 +104,7 @@ def refusal(target: Target, stack: Stack, parts: list[Part], groups: Sequence[Js
     return wanted.scheduler.refusal({**(groups[0].get("spec") or EMPTY), "workerGroupSpecs": workers})
 
 
-def several(stack: Stack, parts: list[Part], merged: Iterable[Json]) -> list[Finding]:
+def deny_mixed_schedulers(stack: Stack, parts: list[Part], merged: Iterable[Json]) -> list[Finding]:
     """Deny a cluster that is spread over several schedulers, since only one's queue would be enforced."""
     now = _known_names(merged)
     if len(now) < 2 or now <= _known_names(part.stored for part in parts):

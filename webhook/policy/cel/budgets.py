@@ -22,6 +22,9 @@ TEAM_BUDGET = Budget("a team's policies", 10_000)
 RECORD_BUDGET = Budget("the expressions in an object's record", 50_000)
 """Anyone can write a record, so compiling its expressions is paid for too."""
 
+MOST_SIZED = 2000
+"""The groups and containers that `ray` may describe. Sizing pods is not counted in steps."""
+
 
 class Meter:
     """What has been spent on one object."""

@@ -3,7 +3,7 @@
 The library converts a variable whole before it reads any of it, so it is handed only those parts.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,20 @@ COMPUTED = ""
 """Stands, among the variables, for the lists and maps that the expression itself puts together."""
 
 
+class Lazy:
+    """A variable whose fields are each worked out only if an expression reads them."""
+
+    def __init__(self, names: tuple[str, ...], make: Callable[[str], Any]) -> None:
+        self.names = names
+        self._make = make
+        self._known: dict[str, Any] = {}
+
+    def get(self, name: str) -> Any:
+        if name not in self._known and name in self.names:
+            self._known[name] = self._make(name)
+        return self._known.get(name)
+
+
 @dataclass(slots=True)
 class Reads:
     """What is read of one value: all of it, some of its fields, or something of each of its items."""
@@ -26,6 +40,9 @@ class Reads:
 
     def kept(self, value: Any) -> Any:
         """Return as little of a value as gives the expression the same result."""
+        if isinstance(value, Lazy):
+            read = value.names if self.whole or self.items else [n for n in value.names if n in self.fields]
+            value = {name: value.get(name) for name in read}
         if self.whole:
             return value
         if type(value) is dict and self.items is None:

@@ -54,6 +54,8 @@ class Kind:
     """A pod is mutated only when it is created, has no name until then, and may belong to a gang."""
     cluster_spec: Path | None = None
     """For a parent, where the spec of the cluster that it makes is."""
+    makes: str | None = None
+    """For a parent, the kind that KubeRay makes of it."""
     read_by_kueue: bool = False
     """Whether Kueue counts quota from a parent's cluster spec, before the cluster exists."""
     read_by_batch_scheduler: bool = False

@@ -9,4 +9,5 @@ KIND = Kind(
     record_key="raypolicy.io/applied-to-cronjob",
     ray_version=parents.ray_version,
     cluster_spec=parents.CLUSTER_SPEC["RayCronJob"],
+    makes="RayJob",
 )

@@ -31,6 +31,7 @@ KIND = Kind(
     record_key="raypolicy.io/applied-to-job",
     ray_version=parents.ray_version,
     cluster_spec=parents.CLUSTER_SPEC["RayJob"],
+    makes="RayCluster",
     read_by_kueue=True,
     read_by_batch_scheduler=True,
 )

@@ -9,5 +9,6 @@ KIND = Kind(
     record_key="raypolicy.io/applied-to-service",
     ray_version=parents.ray_version,
     cluster_spec=parents.CLUSTER_SPEC["RayService"],
+    makes="RayCluster",
     read_by_kueue=True,
 )

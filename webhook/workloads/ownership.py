@@ -10,6 +10,7 @@ from typing import Any
 
 from webhook.documents.paths import EMPTY, Json
 from webhook.workloads import clusters, pods
+from webhook.workloads.kinds import RAY_APIS
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +27,7 @@ OPERATOR = Right("ray.io", "rayclusters", "status", "update")
 SCHEDULER = Right("", "pods", "binding", "create")
 """A gang's placeholder pods are made by its scheduler."""
 
-RAY_OWNERS = ("RayCluster", "RayJob", "RayService", "RayCronJob")
+RAY_OWNERS = tuple(RAY_APIS)
 
 
 def rights_needed(document: Mapping[str, Any]) -> tuple[Right, ...]:
@@ -37,7 +38,7 @@ def rights_needed(document: Mapping[str, Any]) -> tuple[Right, ...]:
     return (OPERATOR,) if clusters.owner(metadata).get("kind") in RAY_OWNERS else ()
 
 
-def unclaimed(document: Json) -> Json:
+def without_owner(document: Json) -> Json:
     """Return an object without its claim. No map goes missing, so a patch for it also fits the original."""
     metadata = dict(document.get("metadata") or EMPTY)
     if clusters.owner(metadata).get("kind") in RAY_OWNERS:
