@@ -4,7 +4,7 @@ import pytest
 
 from tests import builders
 from tests.builders import admit, changed, engine
-from webhook.workloads import claims
+from webhook.workloads import ownership
 from webhook.workloads.namespaces import Namespace
 
 CAP = """
@@ -68,7 +68,7 @@ def test_defaults_alone_take_a_claim_as_it_is():
     using = engine("{match: {kind: Pod}, defaults: {metadata: {labels: {a: b}}}}")
     assert admit(using, pod(owned_by("RayCluster"))).outcome.patch == []
     assert using.rights_needed(pod(owned_by("RayCluster")), Namespace("ml")) == ()
-    assert engine(CAP).rights_needed(pod(owned_by("RayCluster")), Namespace("ml")) == (claims.OPERATOR,)
+    assert engine(CAP).rights_needed(pod(owned_by("RayCluster")), Namespace("ml")) == (ownership.OPERATOR,)
     assert engine(CAP).rights_needed(pod(owned_by("Job")), Namespace("ml")) == ()
 
 

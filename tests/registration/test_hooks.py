@@ -98,7 +98,7 @@ def matches(policy, pod, *, by_operator):
     metadata = pod["metadata"]
     name = metadata["namespace"]
     namespace = Namespace.of({"metadata": {"name": name, "labels": NAMESPACES[name]}})
-    owner = pods.owner_kind((pod if by_operator else ownership.unclaimed(pod))["metadata"])
+    owner = pods.owner_kind((pod if by_operator else ownership.without_owner(pod))["metadata"])
     subject = SimpleNamespace(labels=lambda: metadata["labels"], owner=lambda: owner)
 
     def holds(match):

@@ -22,7 +22,7 @@ def is_unverified(request: Request) -> bool:
 
 
 def without_owner(request: Request) -> Request:
-    old = request.old and ownership.without_owner(request.old)
+    old = None if request.old is None else ownership.without_owner(request.old)
     return replace(request, object=ownership.without_owner(request.object), old=old)
 
 

@@ -1,5 +1,6 @@
 """Guards for what the API server refuses in a pod."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -21,7 +22,7 @@ from webhook.engine.guards.fields import (
     group_pod,
     head_pod,
 )
-from webhook.engine.guards.rules import SOME, WHICH, Field, Guard, at, built, given
+from webhook.engine.guards.rules import SOME, WHICH, Facts, Field, Guard, at, built, given
 from webhook.workloads import pod_builder, pods, resources, sizes
 
 _HOOKS = ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe")
@@ -365,13 +366,17 @@ def kuberays_additions() -> Iterator[Guard]:
     yield volume_gone
     for switch in (AUTOSCALING, TLS):
         yield replace(volume_gone, fields=(given(group_pod()), switch, groups_built),
-                      provided=lambda facts, path=switch.path: not paths.get(facts.merged, path))
+                      provided=functools.partial(_is_off, switch))
     yield Guard("a container that restarts to be resized rules out the restartPolicy: Never that KubeRay would set",
                 (given(group_pod()), *TEMPLATES.in_any_container("resizePolicy"), groups_built),
                 _restarts_in_vain, when=(*TEMPLATES.in_any_container("resizePolicy"),))
     yield Guard("a container that restarts to be resized rules out the restartPolicy: Never that KubeRay would set",
                 (given(group_pod()), VERSION, AUTOSCALING, groups_built),
                 _restarts_in_vain, provided=lambda facts: paths.get(facts.merged, VERSION.path) == "v2")
+
+
+def _is_off(switch: Field, facts: Facts) -> bool:
+    return not paths.get(facts.merged, switch.path)
 
 
 def _restarts_in_vain(pod: Json, *rest: Any) -> bool:

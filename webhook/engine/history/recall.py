@@ -18,7 +18,7 @@ from webhook.engine.model import Finding, Memory, Part, Remembered, Target
 from webhook.engine.sources import Context
 from webhook.policy.model import Absent
 from webhook.policy.substitution import Template
-from webhook.workloads import clusters, parents, pods
+from webhook.workloads import clusters, parents
 from webhook.workloads.kinds.raycluster import WORKER
 
 SCHEDULER_NAME: Path = (*clusters.POD, "schedulerName")
@@ -127,8 +127,6 @@ def _memory(
         now = each if moved is None else moved.get(each)
         if now is None:
             continue
-        if now.origin and _was_edited_while_off(now.origin, part, stored):
-            now = target.cache.get(_untied, now)
         put_back.append(now)
         sent = have if unchanged else paths.get(part.sent, now.path)
         if removal:
@@ -139,17 +137,6 @@ def _memory(
     if not found.ordinary:
         held = [each for each in held if not (each.restored or each.released)]
     return Memory(tuple(held), tuple(put_back), tuple(carried), unknown=found.unknown)
-
-
-def _was_edited_while_off(origin: tuple[Path, str], part: Part, stored: Json) -> bool:
-    """Whether the label that a value was tied to is another by now, though not through this update."""
-    source, tied_to = origin
-    label = pods.label_at(stored, source)
-    return bool(label != tied_to and label == pods.label_at(part.sent, source))
-
-
-def _untied(value: Remembered) -> Remembered:
-    return replace(value, origin=None)
 
 
 def _is_stored_as(target: Target, part: Part, path: Path, value: Any, stored: Any) -> bool:

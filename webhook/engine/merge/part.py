@@ -160,7 +160,9 @@ def _put_back(
     compiled = merger.cache.get(_PutBack, merger.cache, remembered, today, part.type, autoscaling)
     merged = merger.apply(compiled.plan, part, banned)
     for (source, value), tie in compiled.ties:
-        if pods.label_at(merged.value, source) == value:
+        label = pods.label_at(merged.value, source)
+        # The stored label may have been edited while the webhook was off, and then the value stays.
+        if label == value or label == pods.label_at(part.stored or {}, source):
             merged = merger.apply(tie, part, banned, merged)
     return merged
 
