@@ -4,6 +4,7 @@ They are far above what people bring, and low enough that the largest object tak
 """
 
 from collections.abc import Sequence
+from typing import Final
 
 from webhook import records
 from webhook.documents import paths
@@ -15,18 +16,18 @@ from webhook.engine.merge.evaluation import Evaluation
 from webhook.engine.merge.stack import Stack
 from webhook.engine.model import Part
 
-MOST_GROUPS = 500
-MOST_CONTAINERS = 1000
-MOST_CONTAINERS_IN_A_POD = 128
-MOST_LAYOUTS = 32
+MOST_GROUPS: Final = 500
+MOST_CONTAINERS: Final = 1000
+MOST_CONTAINERS_IN_A_POD: Final = 128
+MOST_LAYOUTS: Final = 32
 """A plan is compiled for each different list of sidecars' names."""
-MOST_NAMED_CONTAINERS = 256
+MOST_NAMED_CONTAINERS: Final = 256
 """The containers in those lists, added up."""
-MOST_RULES = 6000
+MOST_RULES: Final = 6000
 """The rules for each part, added up. This is what a merge costs."""
-MOST_VARIETIES = 200
+MOST_VARIETIES: Final = 200
 """An update compiles a plan for each different run of entries in the record."""
-MOST_TEAM_WORK = 20_000
+MOST_TEAM_WORK: Final = 20_000
 """See `team_cost`. It is checked before any plan is compiled."""
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Generic, TypeVar
+from typing import Final, Generic, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -24,11 +24,11 @@ _T = TypeVar("_T")
 _Candidate = tuple[Policy, tuple[Match, ...]]
 """A policy that covers a namespace, with those of its exclusions that do."""
 
-_NAME = ""
+_NAME: Final = ""
 """Stands for the namespace's name among its labels."""
 # Each takes a few hundred bytes, since it only refers to the namespace and to shared policies.
-_MOST_NAMESPACES = 10_000
-_NONE: frozenset[str] = frozenset()
+_MOST_NAMESPACES: Final = 10_000
+_NONE: Final[frozenset[str]] = frozenset()
 _NO_ERRORS: Mapping[Policy, str] = {}
 
 

@@ -1,7 +1,7 @@
 """The values that the pipeline's steps hand to one another. All are frozen."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Final, Literal
 
 import msgspec
 
@@ -13,7 +13,7 @@ from webhook.policy import cel, substitution
 from webhook.policy.model import Absent, Bound, ListEdit, Mirror, Override, Rank, Role, Setting
 from webhook.workloads.kinds.adapter import Kind, PartType
 
-OBJECT = "object"
+OBJECT: Final = "object"
 """The key of the part that is the object itself."""
 
 ADJUSTMENTS = (Bound, Mirror, Override)

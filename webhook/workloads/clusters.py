@@ -1,20 +1,20 @@
 """The parts of a RayCluster, and which changes to it restart pods."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Final
 
 from webhook.documents import equality, paths, unchanged
 from webhook.documents.paths import EMPTY, Json, Path
 
-HEAD_NAME = "headgroup"
-UNLIMITED = 2**31 - 1
+HEAD_NAME: Final = "headgroup"
+UNLIMITED: Final = 2**31 - 1
 
 # Within a head or worker group.
-POD: Path = ("template", "spec")
-RAY_CONTAINER: Path = (*POD, "containers", 0)
+POD: Final[Path] = ("template", "spec")
+RAY_CONTAINER: Final[Path] = (*POD, "containers", 0)
 
-AUTOSCALING: Path = ("spec", "enableInTreeAutoscaling")
-AUTOSCALER: Path = ("spec", "autoscalerOptions")
+AUTOSCALING: Final[Path] = ("spec", "enableInTreeAutoscaling")
+AUTOSCALER: Final[Path] = ("spec", "autoscalerOptions")
 AUTOSCALER_RESOURCES = {"cpu": "500m", "memory": "512Mi"}
 
 # What the API server fills in before admission, where the author left a field out.

@@ -1,25 +1,25 @@
 """Which part a pod plays for Ray, and where it may run."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Final
 
 from webhook.documents import paths, selectors
 from webhook.documents.paths import EMPTY, Json, Path
 from webhook.workloads import clusters, parents
 
-CLUSTER_LABEL = "ray.io/cluster"
-GROUP_LABEL = "ray.io/group"
-PLACEHOLDER_LABEL = "raypolicy.io/placeholder"
-PLACEHOLDER_ANNOTATION = "internal.yunikorn.apache.org/placeholder"
+CLUSTER_LABEL: Final = "ray.io/cluster"
+GROUP_LABEL: Final = "ray.io/group"
+PLACEHOLDER_LABEL: Final = "raypolicy.io/placeholder"
+PLACEHOLDER_ANNOTATION: Final = "internal.yunikorn.apache.org/placeholder"
 REPLICA_LABELS = (
     "ray.io/worker-group-replica-name",
     "ray.io/worker-group-replica-index",
     "ray.io/replica-host-index",
 )
 """KubeRay's labels that differ between the pods of one group."""
-APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/"
+APP_ARMOR: Final = "container.apparmor.security.beta.kubernetes.io/"
 """Starts the annotation, older than the field, that gives one container an AppArmor profile."""
-DEFAULT_SCHEDULER = "default-scheduler"
+DEFAULT_SCHEDULER: Final = "default-scheduler"
 
 TOLERATION_IDENTITY = ("key", "effect", "value")
 CONTAINER_LISTS = ("initContainers", "containers")
@@ -30,7 +30,7 @@ FILLED_IN_CONTAINERS = ("imagePullPolicy", "terminationMessagePath", "terminatio
 SPECS: dict[str, Path] = {"Pod": ("spec",), "RayJob": (*parents.SUBMITTER, "spec")}
 """Where the kinds that have a pod of their own keep its spec."""
 
-REQUIRED_AFFINITY: Path = (
+REQUIRED_AFFINITY: Final[Path] = (
     "affinity",
     "nodeAffinity",
     "requiredDuringSchedulingIgnoredDuringExecution",

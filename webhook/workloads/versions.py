@@ -2,6 +2,7 @@
 
 import functools
 import re
+from typing import Final
 
 from webhook.documents import paths
 from webhook.documents.paths import EMPTY, Json, Path
@@ -9,15 +10,15 @@ from webhook.workloads import clusters
 
 Version = tuple[int, int, int]
 
-V2_VARIABLE: Path = (*clusters.RAY_CONTAINER, "env", paths.named("RAY_enable_autoscaler_v2"))
+V2_VARIABLE: Final[Path] = (*clusters.RAY_CONTAINER, "env", paths.named("RAY_enable_autoscaler_v2"))
 
 _NUMBER = r"v?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?"
 _STATED = re.compile(_NUMBER, re.ASCII)
 _OFFICIAL_IMAGE = re.compile(
     rf"(?:^|/)(?:rayproject/[\w.-]{{1,64}}|anyscale/ray(?:-[\w.-]{{1,64}})?):{_NUMBER}", re.ASCII
 )
-_IMAGE: Path = (*clusters.RAY_CONTAINER, "image")
-_LONGEST = 512
+_IMAGE: Final[Path] = (*clusters.RAY_CONTAINER, "image")
+_LONGEST: Final = 512
 
 
 def ray_version(spec: Json | None, *heads: Json | None) -> Version | None:

@@ -6,7 +6,7 @@ brings is only a claim: anyone can write one, so it counts where today's policy 
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Final
 
 import msgspec
 from msgspec.structs import replace
@@ -25,7 +25,7 @@ from webhook.workloads.namespaces import Namespace
 Claims = Mapping[str, list[tuple[Remembered, Any]]]
 """For each part, the entries of the request's record whose values the request has, with those values."""
 
-_HEAVIEST_CLAIMS = 200_000_000
+_HEAVIEST_CLAIMS: Final = 200_000_000
 
 
 class Past(msgspec.Struct, frozen=True):
@@ -73,7 +73,7 @@ class Past(msgspec.Struct, frozen=True):
         return (each.policy for found in set(self.sets.values()) for each in found.values)
 
 
-NO_PAST = Past()
+NO_PAST: Final = Past()
 """That of a new object without a record."""
 
 

@@ -1,7 +1,7 @@
 """Enforced settings that change whatever value a field would have: bounds, mirrors and overrides."""
 
 import math
-from typing import Any
+from typing import Any, Final
 
 from webhook.documents import images, paths, quantities
 from webhook.documents.paths import Path
@@ -11,7 +11,7 @@ from webhook.policy import substitution
 from webhook.policy.model import Bound, Mirror, Override, Setting, is_teams
 from webhook.workloads.kinds.raycluster import WORKER
 
-_VOLUME_IMAGE: Path = ("image", "reference")
+_VOLUME_IMAGE: Final[Path] = ("image", "reference")
 _UNLIMITED_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
 # What a number means when it is left out. Other numbers mean zero.

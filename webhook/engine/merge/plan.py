@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Final
 
 import msgspec
 from msgspec.structs import replace
@@ -25,9 +25,9 @@ from webhook.workloads.kinds.adapter import PartType
 from webhook.workloads.kinds.raycluster import HEAD
 
 Banned = frozenset[tuple[Rank, Path]]
-NOTHING_BANNED: Banned = frozenset()
+NOTHING_BANNED: Final[Banned] = frozenset()
 
-_SETTING_SIZE = 2048
+_SETTING_SIZE: Final = 2048
 
 
 class FieldSet(Weighed):

@@ -1,6 +1,7 @@
 """Adds what a cluster needs besides `authOptions`, where policy asks for token authentication."""
 
 from collections.abc import Mapping
+from typing import Final
 
 from webhook.documents import equality, paths
 from webhook.documents.paths import Path
@@ -12,9 +13,9 @@ from webhook.policy.model import Setting, weakest_rank
 from webhook.workloads import clusters, parents, tokens, versions
 from webhook.workloads.kinds.adapter import PartType
 
-_MODE: Path = (*tokens.OPTIONS, "mode")
-_VERSION: Path = ("spec", "rayVersion")
-_SUBMITTER: Path = (*clusters.POD, "containers", paths.named(parents.SUBMITTER_NAME))
+_MODE: Final[Path] = (*tokens.OPTIONS, "mode")
+_VERSION: Final[Path] = ("spec", "rayVersion")
+_SUBMITTER: Final[Path] = (*clusters.POD, "containers", paths.named(parents.SUBMITTER_NAME))
 
 
 def completed(

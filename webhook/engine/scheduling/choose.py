@@ -1,7 +1,7 @@
 """Chooses the one scheduler of an object that gets today's policy whole."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Final
 
 import msgspec
 from msgspec.structs import replace
@@ -31,7 +31,7 @@ class Scheduling(msgspec.Struct, frozen=True):
     """Whether the keys of the cluster's earlier scheduler are taken out."""
 
 
-UNSCHEDULED = Scheduling()
+UNSCHEDULED: Final = Scheduling()
 
 
 def for_new(target: Target, stack: Stack, parts: list[Part], refusal: str | None) -> Scheduling:
