@@ -56,6 +56,7 @@ class Entry(msgspec.Struct, omit_defaults=True):
     released: bool = False
     formula: Any = None
     """Stands in for a `template` that release 0.1.0 could not read. `entries` gives it as the template."""
+    team: bool = False
     absent: bool = False
     list_edit: str = msgspec.field(name="listEdit", default="")
     items: msgspec.Raw = _NO_ITEMS

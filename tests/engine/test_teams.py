@@ -174,3 +174,13 @@ def test_a_teams_policy_that_would_hold_up_other_teams_is_refused_for_that_objec
     assert (
         "own policies set too many values" in admit(using, cluster(group(pod={"containers": crowded}))).denial
     )
+
+
+def test_a_limit_still_selects_by_a_teams_capped_value_once_that_teams_policy_is_deleted():
+    platform = """enforce: {groups: [
+        {rayContainer: {resources: {limits: {nvidia.com/gpu: {atMost: 1}}}}},
+        {select: {resources: [nvidia.com/gpu]}, maxReplicas: {atMost: 4}}]}"""
+    team = in_groups("defaults", "rayContainer: {resources: {limits: {nvidia.com/gpu: 8}}}")
+    live = stored(both(platform, team), cluster(group(change="maxReplicas: 2")))
+    result = worker(stored(engine(platform), cluster(group(change="maxReplicas: 50")), live))
+    assert (ray(result)["resources"]["limits"]["nvidia.com/gpu"], result["maxReplicas"]) == (1, 4)

@@ -111,6 +111,12 @@ _SCHEDULER_FIELDS = (
     *itertools.product(["metadata"], ["labels", "annotations"], _SCHEDULER_KEYS),
     *itertools.product(["template"], ["metadata"], ["labels", "annotations"], _SCHEDULER_KEYS),
 )
+
+
+def is_schedulers(path):
+    return fields.field_of(path) in _SCHEDULER_FIELDS
+
+
 _DERIVED = [
     _tie(),
     _tie(tolerations=[{"key": "z", "operator": "Exists"}]),

@@ -292,3 +292,20 @@ class TestARefreshThatWithdrawsWhatIsNeeded:
         ]
         assert "labels" not in worker(result.object)
         assert any("Pod Security" in each for each in result.outcome.warnings)
+
+
+@pytest.mark.parametrize("own", [None, [{"name": "own"}]])
+def test_a_restored_list_keeps_its_earlier_items_beside_todays(own):
+    def adding(name):
+        return engine(
+            {"defaults": {"groups": [{"template": {"spec": {"dnsConfig": {"options": [{"name": name}]}}}}]}}
+        )
+
+    manifest, today = cluster(group(pod={"dnsConfig": own and {"options": own}})), adding("new")
+    restored = stored(today, stored(adding("old"), manifest))
+    assert pod_spec(worker(restored))["dnsConfig"]["options"] == [
+        *(own or ()),
+        {"name": "old"},
+        {"name": "new"},
+    ]
+    assert stored(today, manifest, restored)["spec"] == restored["spec"]

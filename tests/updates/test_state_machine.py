@@ -94,6 +94,8 @@ class ClusterLife(RuleBasedStateMachine):
     """Paths where the manifest holds a value that was ours first, and so may only have been read back."""
     displaced: set
     """Those of `overridden` that a refresh or a changed source took from such paths, and no `enforce`."""
+    stale: dict
+    """The values that were ours when the webhook went off. The record may name them still."""
     settled: bool
     """Whether nothing has happened, since the manifest was applied, that applying it again may undo."""
 
@@ -108,7 +110,7 @@ class ClusterLife(RuleBasedStateMachine):
             edit(self.manifest)
         self.verb, self.last_applied, self.settled = verb, self.manifest, True
         self.overridden, self.ours, self.doubtful, self.displaced = {}, {}, set(), set()
-        self.held = {}
+        self.held, self.stale = {}, {}
         # A cluster that today's enforce denies may be older than the policy.
         sent = self.request(self.manifest, {}, {})
         self.live = self.admit(sent, None) or builders.defaulted(sent)
@@ -125,6 +127,9 @@ class ClusterLife(RuleBasedStateMachine):
         if not using:  # The API server calls us again if a later webhook changes the object.
             again = builders.admit(self.engine, result.object, old, labels=self.namespace_labels)
             assert (again.denial, differences(result.object, again.object)) == (None, {})
+        self.scheduler_refused = any(
+            (each.action, each.title) == ("guarded", "scheduler") for each in result.outcome.findings
+        )
         return as_cluster(result.object)
 
     def request(self, manifest, live, last):
@@ -148,7 +153,7 @@ class ClusterLife(RuleBasedStateMachine):
         """
         if sent and (self.verb == "apply" or not has_record(sent)):
             return
-        doubtful = self.doubtful if only is None else self.doubtful & only.keys()
+        doubtful = self.doubtful if only is None else self.doubtful.intersection(only)
         changed = {path: pair for path, pair in self.missing_from(self.live).items() if path in doubtful}
         self.settled = self.settled and all(self.overridden.get(path) == changed[path] for path in changed)
         self.displaced |= {path for path in changed if path not in self.overridden}
@@ -235,6 +240,7 @@ class ClusterLife(RuleBasedStateMachine):
         if not isinstance(edit, strategies.Write | strategies.Delete | strategies.ReverseContainers):
             return
         sent = self.edited(edit, self.live)
+        self.stale |= {} if webhook_is_on else self.ours
         if stored := self.admit(sent, self.live) if webhook_is_on else builders.defaulted(sent):
             self.manifest, self.live, self.settled = self.edited(edit, self.manifest), stored, False
             self.allow_changes_to_doubtful_values()
@@ -242,6 +248,7 @@ class ClusterLife(RuleBasedStateMachine):
     @rule(edit=EDITS)
     def apply_while_the_webhook_is_off(self, edit):
         manifest = self.edited(edit, self.manifest)
+        self.stale |= self.ours
         self.live = builders.defaulted(self.request(manifest, self.live, self.last_applied))
         self.manifest, self.last_applied, self.settled = manifest, manifest, True
 
@@ -273,6 +280,10 @@ class ClusterLife(RuleBasedStateMachine):
             for path, (written, _) in self.overridden.items():
                 revived = now.get(path) == written and fields.field_of(path) not in self.enforced_fields
                 assert not revived or path[-1] == "image" or path in self.displaced
+            self.doubtful |= {
+                path for path, value in fields.values(self.manifest).items() if self.stale.get(path) == value
+            }
+            self.stale = {}
             # The author's next apply is judged afresh.
             self.live, self.settled = stored, self.settled and not self.overridden
             self.allow_changes_to_doubtful_values()
@@ -283,7 +294,9 @@ class ClusterLife(RuleBasedStateMachine):
             lost = {
                 path for path, (before, _) in differences(self.live, stored).items() if before is not None
             }
-            assert self.enforces or not lost
+            # A scheduler that would never start the restored pods is left out, as for any new cluster.
+            refused = {path for path in lost if self.scheduler_refused and strategies.is_schedulers(path)}
+            assert self.enforces or lost == refused
             # A manifest's record can have its values derived again, which a restore puts an end to.
             if (self.overridden or lost) and has_record(self.manifest):
                 self.settled = False
@@ -293,6 +306,7 @@ class ClusterLife(RuleBasedStateMachine):
                 path: pair for path, pair in self.missing_from(stored).items() if path in lacking
             }
             self.live = stored
+            self.allow_changes_to_doubtful_values(only=refused)
 
     @invariant()
     def each_value_of_the_manifest_is_stored_unless_enforce_said_otherwise(self):

@@ -64,6 +64,8 @@ class Remembered(msgspec.Struct, frozen=True, eq=False):
     """The text of its entry in the record."""
     list_edit: ListEdit = ""
     """If set, `value` holds a policy's items, while `given` and `was` are whole lists."""
+    from_team: bool = False
+    """Whether a team's policy gave the value, before the platform's may have capped it."""
     source: ClassVar[str] = ""
     title: ClassVar[str] = ""
 

@@ -37,7 +37,6 @@ from webhook.engine.result import report
 from webhook.engine.result.report import Pass
 from webhook.engine.scheduling import choose, existing, kueue
 from webhook.engine.subject import Subject
-from webhook.policy.model import is_teams
 from webhook.policy.substitution import Template
 from webhook.workloads import clusters, parents
 
@@ -78,7 +77,7 @@ def _apply_with_team_limits(
 ) -> Evaluation:
     """Apply policy, and again if the platform's limits have to see what a team's policies added."""
     result = _match_and_merge(target, policies, object_parts, past, auditing)
-    if not (policies.selective_limits and (result.stack.has_teams or any(map(is_teams, past.policies())))):
+    if not (policies.selective_limits and (result.stack.has_teams or past.has_teams)):
         return result
     views = (
         team_values.added_to(part.visible, merged.value, (write.rule for write in merged.writes))

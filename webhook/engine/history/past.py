@@ -69,6 +69,10 @@ class Past(msgspec.Struct, frozen=True):
     def has_restored_entries(self) -> bool:
         return bool(self.sets) and not all(each.ordinary for each in self.sets.values())
 
+    @property
+    def has_teams(self) -> bool:
+        return any(each.has_teams for each in self.sets.values())
+
     def policies(self) -> Iterator[str]:
         return (each.policy for found in set(self.sets.values()) for each in found.values)
 

@@ -1,6 +1,7 @@
 """Writes the record of an evaluation."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import msgspec
 
@@ -12,7 +13,7 @@ from webhook.engine.merge.evaluation import Evaluation
 from webhook.engine.merge.plan import Merged
 from webhook.engine.model import Part, Remembered, Write
 from webhook.engine.sources import Context
-from webhook.policy.substitution import Template
+from webhook.policy.substitution import Template, source_of
 
 
 def write(result: Evaluation, past: Past, name: str, *, queued: bool) -> tuple[str | None, set[str]]:
@@ -72,6 +73,12 @@ def _restored(part: Part, merged: Merged, past: Past, context: Context) -> Itera
     """Yield the entries that a restored or copied object brought, and whose values it still holds."""
     for each, value in past.brought.get(part.key, ()):
         if not _stays(each, part, merged):
+            if each.list_edit == "add" and (longer := _grown(each, value, merged)):
+                items = msgspec.json.decode(records.items_entry(each.entry))
+                yield (
+                    each,
+                    records.amended(each.entry, restored=True, value=longer, template=None, items=items),
+                )
             continue
         if isinstance(each.value, Template) and not each.value.constant:
             # Nothing vouches for the entry, so it keeps its value and is never derived again.
@@ -84,6 +91,13 @@ def _stays(value: Remembered, part: Part, merged: Merged) -> bool:
     path = value.path
     unchanged = equality.same(paths.get(merged.value, path), paths.get(part.sent, path), path)
     return unchanged and all(write.rule.path != path for write in merged.writes)
+
+
+def _grown(brought: Remembered, sent: list[Any], merged: Merged) -> list[Any] | None:
+    """Return a list to which today's policy has only added, if the brought entry's items are not today's."""
+    today = [source_of(write.rule.value) for write in merged.writes if write.rule.path == brought.path]
+    now: list[Any] = paths.get(merged.value, brought.path) or []
+    return now if source_of(brought.value) not in today and all(item in now for item in sent) else None
 
 
 def _restored_scheduler(result: Evaluation, past: Past) -> str | None:

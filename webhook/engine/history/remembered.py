@@ -14,7 +14,7 @@ from webhook.engine.cache import Cache, Weighed
 from webhook.engine.model import Part, Remembered
 from webhook.engine.sources import Context, Sources
 from webhook.policy import kuberay, references, substitution, validation
-from webhook.policy.model import Absent, ListEdit, Role, weakest_rank
+from webhook.policy.model import Absent, ListEdit, Role, is_teams, weakest_rank
 from webhook.policy.shapes import Shape
 from webhook.policy.substitution import Template, Unresolved
 from webhook.records import BadRecord
@@ -48,6 +48,7 @@ class RememberedSet(Weighed):
         if any(path[:length] in fields for path in fields for length in range(1, len(path))):
             raise BadRecord("one entry lies inside another")
         self.ordinary = not any(each.restored or each.released for each in self.values)
+        self.has_teams = any(each.from_team for each in self.values)
         self.has_overrides = any(each.was is not None for each in self.values)
         self.in_containers = any(step in pods.CONTAINER_LISTS for each in self.values for step in each.path)
         self.reads_metadata = any(map(metadata_read, self.values))
@@ -174,6 +175,7 @@ def _remembered(entry: records.Entry, text: str, shape: Shape) -> Remembered | N
         released=entry.released,
         entry=text,
         list_edit=list_edit,
+        from_team=entry.team or is_teams(entry.policy),
     )
 
 

@@ -9,7 +9,7 @@ from webhook.engine import model
 from webhook.engine.merge import adjustments, teams
 from webhook.engine.model import ADJUSTMENTS, Finding, Remembered, Rule, Write
 from webhook.engine.sources import Sources
-from webhook.policy.model import Bound, Mirror, Setting
+from webhook.policy.model import Bound, Mirror, Setting, is_teams
 from webhook.policy.substitution import Template, TooCostly, Unresolved
 from webhook.workloads.kinds.adapter import PartType
 
@@ -69,7 +69,7 @@ class Leaf:
                     continue
             winner = rule
             break
-        from_author = winner is None
+        giver = winner
         if self._adjustments or self._mirrors:
             value, adjustment = self._adjusted(value, winner, walk)
             if adjustment is not None:
@@ -85,8 +85,12 @@ class Leaf:
                 walk.findings.append(
                     model.finding("overridden", winner, "", walk.sources.part.key, value, author)
                 )
-        mirrored = from_author and isinstance(winner.value, Mirror)
-        walk.writes.append(write or _overriding(winner, value, author, mirrored, walk))
+        mirrored = giver is None and isinstance(winner.value, Mirror)
+        write = write or _overriding(winner, value, author, mirrored, walk)
+        if giver is not winner and giver is not None and _is_from_team(giver):
+            # The platform's limits must go on seeing the value, also once the team's policy is gone.
+            write = Write(winner, records.amended(write.entry, team=True), write.was)
+        walk.writes.append(write)
         if have is not None and base is not None:
             walk.operations.append({"op": "replace", "path": base + self._pointer, "value": value})
         return value
@@ -125,6 +129,10 @@ class Leaf:
         return part.authored is part.sent or not equality.same(
             paths.get(part.sent, self._path), value, self._path
         )
+
+
+def _is_from_team(rule: Rule) -> bool:
+    return rule.from_team if isinstance(rule, Remembered) else is_teams(rule.policy)
 
 
 def _prepared(rule: Rule) -> Write | None:

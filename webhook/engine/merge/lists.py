@@ -37,7 +37,8 @@ class ListLeaf:
         ]
         today = teams.strongest_first(each for each in edits if not isinstance(each, Remembered))
         self._edits = [
-            *(each for each in edits if isinstance(each, Remembered)),
+            *(each for each in edits if isinstance(each, Remembered) and each.restored),
+            *(each for each in edits if isinstance(each, Remembered) and not each.restored),
             *(each for each in today if not each.enforced),
             *(each for each in reversed(today) if each.enforced),
         ]
