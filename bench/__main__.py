@@ -1,5 +1,7 @@
 """Runs the benchmarks and prints their tables. Needs Linux and at least two cores."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
@@ -9,6 +11,7 @@ from bench import (
     commands,
     connected,
     costs,
+    features,
     fleet,
     neighbours,
     ray_pods,
@@ -17,19 +20,28 @@ from bench import (
     versus,
 )
 
-PARTS = (
-    "opa",
-    "requirements",
-    "cel",
-    "costs",
-    "connected",
-    "pods",
-    "teams",
-    "reports",
-    "memory",
-    "neighbours",
-    "commands",
-)
+
+@dataclass(frozen=True)
+class Options:
+    seconds: float
+    requests: int
+    chart: Path | None
+
+
+PARTS: dict[str, Callable[[Options], None]] = {
+    "opa": lambda options: versus.run(options.seconds, options.chart),
+    "requirements": lambda options: requirements.run(options.seconds),
+    "features": lambda options: features.run(options.seconds),
+    "cel": lambda _: cel_cost.run(),
+    "costs": lambda options: costs.run(options.seconds),
+    "connected": lambda options: connected.run(options.seconds, options.requests),
+    "pods": lambda _: ray_pods.run(),
+    "teams": lambda options: teams.run(options.seconds),
+    "reports": lambda _: fleet.reports(),
+    "memory": lambda options: fleet.memory(options.requests),
+    "neighbours": lambda options: neighbours.run(options.seconds),
+    "commands": lambda _: commands.run(),
+}
 
 
 @click.command(help=f"Run the benchmarks: any of {', '.join(PARTS)}, or all. The default is opa.")
@@ -38,29 +50,8 @@ PARTS = (
 @click.option("--requests", default=1_000_000, show_default=True, help="How many the memory is watched over.")
 @click.option("--chart", type=click.Path(dir_okay=False, path_type=Path), help="Write an SVG chart here.")
 def main(parts: tuple[str, ...], seconds: float, requests: int, chart: Path | None) -> None:
-    chosen = PARTS if "all" in parts else parts or ("opa",)
-    if "opa" in chosen:
-        versus.run(seconds, chart)
-    if "requirements" in chosen:
-        requirements.run(seconds)
-    if "cel" in chosen:
-        cel_cost.run()
-    if "costs" in chosen:
-        costs.run(seconds)
-    if "connected" in chosen:
-        connected.run(seconds, requests)
-    if "pods" in chosen:
-        ray_pods.run()
-    if "teams" in chosen:
-        teams.run(seconds)
-    if "reports" in chosen:
-        fleet.reports()
-    if "memory" in chosen:
-        fleet.memory(requests)
-    if "neighbours" in chosen:
-        neighbours.run(seconds)
-    if "commands" in chosen:
-        commands.run()
+    for part in PARTS if "all" in parts else parts or ("opa",):
+        PARTS[part](Options(seconds, requests, chart))
 
 
 main()

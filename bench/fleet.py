@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from bench import connected, inputs, load, servers, tables
-from bench.load import Target
 from testbed import crds, processes, programs, webhooks
 from testbed.api import Json
 from testbed.controlplane import ControlPlane
@@ -112,15 +111,11 @@ def _reviews(namespaces: int) -> list[bytes]:
     return [inputs.review(inputs.applied(inputs.cluster(namespace=f"team-{n}"))) for n in range(namespaces)]
 
 
-def _target(webhook: webhooks.Webhook) -> Target:
-    return Target(webhook.port, "/mutate", webhook.cert_dir / "ca.crt", webhook.pid)
-
-
 def _reporting(plane: ControlPlane, policies: Path) -> Iterator[_Row]:
     reviews = _reviews(_BUSY_NAMESPACES)
     plane.api.create(connected.HELD_LEASE)
     with webhooks.Webhook(plane, policies) as webhook:
-        target = _target(webhook)
+        target = servers.target_of(webhook)
         load.run([target], reviews, 3)
         quiet = statistics.median(load.run([target], reviews, 4).p99 for _ in range(5))
         plane.api.delete(connected.HELD_LEASE)
@@ -185,7 +180,9 @@ def _memory(plane: ControlPlane, policies: Path, requests: int) -> Iterator[_Row
         yield "With every report, status and PodGroup written", f"{load.resident_mib(webhook.pid):.0f} MiB"
         sent = 0
         for number in range(1, _ROUNDS + 1):
-            sent += load.run([_target(webhook)], reviews, _PATIENCE, most=requests // _ROUNDS).requests
+            sent += load.run(
+                [servers.target_of(webhook)], reviews, _PATIENCE, most=requests // _ROUNDS
+            ).requests
             policy = _roll_out(policies, number)
             _wait(lambda: _has_reported(webhook, policy), "the reports")  # noqa: B023 (called at once)
             what = f"After {sent:,} requests, and {number} rewrites of every report"

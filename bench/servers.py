@@ -15,7 +15,7 @@ import jsonpatch
 
 from bench import load
 from bench.load import Target
-from testbed import processes, programs
+from testbed import processes, programs, webhooks
 from testbed.api import Json
 from webhook import records
 
@@ -84,6 +84,10 @@ def opa(rego: Path, beside: Target) -> Iterator[Target]:
     process = processes.Process(command, certs.parent / "opa.log", {"GOGC": "400", "GOMAXPROCS": "1"})
     with running(process, port, "/", beside.ca_file, CORES[0]) as target:
         yield target
+
+
+def target_of(webhook: webhooks.Webhook) -> Target:
+    return Target(webhook.port, "/mutate", webhook.cert_dir / "ca.crt", webhook.pid)
 
 
 def post(target: Target, body: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """A thousand teams' policies as resources: what they cost another team, a change, and memory."""
 
 import json
+import os
 import re
 import statistics
 import time
@@ -8,8 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from bench import inputs, load, servers, tables
-from bench.load import Target
-from testbed import processes, programs, webhooks
+from testbed import crds, processes, programs, webhooks
 from testbed.api import Json
 from testbed.controlplane import ControlPlane
 
@@ -21,9 +21,7 @@ _POLICIES = servers.POLICIES / "common.yaml"
 def run(seconds: float) -> None:
     programs.install("etcd", "kube-apiserver", "kubectl")
     with ControlPlane() as plane:
-        for project in ("kuberay", "volcano"):
-            plane.install_crds(project)
-        plane.kubectl("apply", "-f", webhooks.MANIFESTS / "chart/files/crds.yaml")
+        _prepare(plane)
         port = processes.free_port()
         kubeconfig = webhooks.install(plane, port)
 
@@ -46,6 +44,7 @@ def run(seconds: float) -> None:
                     ("CPU for a replica to start beside them", f"{load.cpu_seconds(second.pid):.1f} s")
                 )
                 rows += _changes(plane, first, second)
+                rows += _registration_changes(plane)
                 rows += _requests(second, seconds)
                 rows.append(
                     ("Peak resident memory of the leader", f"{load.resident_mib(first.pid, 'VmHWM'):.0f} MiB")
@@ -53,7 +52,15 @@ def run(seconds: float) -> None:
     tables.show(f"{_TEAMS:,} team policies, on two replicas", ("What", "Result"), rows)
 
 
-def _policy(team: int, cap: int = 8) -> Json:
+def _prepare(plane: ControlPlane) -> None:
+    for project in ("kuberay", "volcano"):
+        plane.install_crds(project)
+    # Without KAI's API, each request would have its scheduler left out, with a warning and an Event.
+    plane.apply_crds([crds.stand_in("scheduling.run.ai", ["v2alpha2"], "PodGroup")])
+    plane.kubectl("apply", "-f", webhooks.MANIFESTS / "chart/files/crds.yaml")
+
+
+def _policy(team: int, cap: int = 8, name: str = "own") -> Json:
     gpus = {
         "select": {"role": "worker", "resources": ["nvidia.com/gpu"]},
         "template": {"spec": {"nodeSelector": {"pool": f"gpu-{team}"}}},
@@ -66,7 +73,7 @@ def _policy(team: int, cap: int = 8) -> Json:
         },
         "enforce": {"groups": [{"maxReplicas": {"atMost": cap}}]},
     }
-    metadata = {"name": "own", "namespace": f"team-{team}"}
+    metadata = {"name": name, "namespace": f"team-{team}"}
     return {
         "apiVersion": "raypolicy.io/v1",
         "kind": "NamespacedRayPolicy",
@@ -92,14 +99,8 @@ def _create_policies(plane: ControlPlane) -> None:
 def _changes(plane: ControlPlane, *replicas: webhooks.Webhook) -> Iterator[tuple[str, str]]:
     cpu, loads, times = [load.cpu_seconds(each.pid) for each in replicas], _loads(replicas[1]), []
     for cap in range(9, 9 + _CHANGES):
-        started = time.monotonic()
-        plane.kubectl("apply", "--server-side", "--force-conflicts", "-f-", stdin=_policy(1, cap))
-        plane.kubectl("wait", "--for=condition=Ready", "-n", "team-1", "nsraypol/own")
-        times.append(time.monotonic() - started)
-    yield (
-        "kubectl apply, then wait for Ready: median; worst",
-        f"{statistics.median(times):.2f} s; {max(times):.2f} s",
-    )
+        times.append(_time_to_ready(plane, _policy(1, cap)))
+    yield "kubectl apply, then wait for Ready: median; worst", _median_and_worst(times)
     used = [
         (load.cpu_seconds(each.pid) - before) / _CHANGES * 1e3
         for each, before in zip(replicas, cpu, strict=True)
@@ -108,15 +109,51 @@ def _changes(plane: ControlPlane, *replicas: webhooks.Webhook) -> Iterator[tuple
     yield "Policies compiled for one change", f"{(_loads(replicas[1]) - loads) / _CHANGES:g}"
 
 
+def _registration_changes(plane: ControlPlane) -> Iterator[tuple[str, str]]:
+    """Each of these policies is for a namespace of its own, so each changes the registration."""
+    specs = {
+        "a requirement": {"require": {"labels": ["owner"]}},
+        "a Pod policy": {"match": {"kind": "Pod"}, "enforce": {"metadata": {"labels": {"seen": "yes"}}}},
+    }
+    for first, (what, spec) in enumerate(specs.items(), 2):
+        policies = (
+            _policy(team, name="more") | {"spec": spec} for team in range(first, first + 2 * _CHANGES, 2)
+        )
+        yield f"The same for {what}", _median_and_worst([_time_to_ready(plane, each) for each in policies])
+
+
+def _time_to_ready(plane: ControlPlane, policy: Json) -> float:
+    started = time.monotonic()
+    plane.kubectl("apply", "--server-side", "--force-conflicts", "-f-", stdin=policy)
+    metadata = policy["metadata"]
+    plane.kubectl(
+        "wait", "--for=condition=Ready", "-n", metadata["namespace"], f"nsraypol/{metadata['name']}"
+    )
+    return time.monotonic() - started
+
+
+def _median_and_worst(times: list[float]) -> str:
+    return f"{statistics.median(times):.2f} s; {max(times):.2f} s"
+
+
 def _requests(replica: webhooks.Webhook, seconds: float) -> Iterator[tuple[str, str]]:
-    target = Target(replica.port, "/mutate", replica.cert_dir / "ca.crt", replica.pid)
+    target = servers.target_of(replica)
     reviews = [
         inputs.review(inputs.applied(inputs.cluster(namespace=f"team-{n}"))) for n in range(_TEAMS + 1)
     ]
     load.run([target], reviews, 600, most=3 * _TEAMS)
-    with servers.raypolicy(_POLICIES) as alone:
-        (crowded, _), (empty, _) = servers.compare(seconds, (target, reviews[0]), (alone, reviews[0]))
-    yield "Another team's requests per core, against no team policies", f"{crowded / empty:.2f}x"
+    with ControlPlane() as other:
+        _prepare(other)
+        other.namespace("team-0")
+        with webhooks.Webhook(other, _POLICIES) as alone:
+            for each in (replica, alone):
+                os.sched_setaffinity(each.pid, servers.CORES[:1])
+            loads = ((target, reviews[0]), (servers.target_of(alone), reviews[0]))
+            (crowded, _), (empty, _) = servers.compare(seconds, *loads)
+    yield (
+        "Another team's requests per core, against a cluster with no team policies",
+        f"{crowded / empty:.2f}x",
+    )
     yield (
         "Peak resident memory, once every team has sent requests",
         f"{load.resident_mib(replica.pid, 'VmHWM'):.0f} MiB",
