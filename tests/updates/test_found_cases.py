@@ -46,6 +46,14 @@ class TestAManifestThatHoldsOurValue:
         assert pod_spec(worker(once))["nodeSelector"] == {"zone": "a"}
         assert stored(TIED, send(manifest, once), once) == once
 
+    def test_nor_where_the_manifest_has_an_older_record_too(self):
+        manifest = stored(COSTED, cluster())
+        live = stored(
+            COSTED, changed(manifest, "metadata: {annotations: {raypolicy.io/refresh: now}}"), manifest
+        )
+        edited = changed(manifest, "metadata: {labels: {team: x}}")
+        assert worker(stored(COSTED, edited, live))["labels"] == {"cost": "none"}
+
     def test_it_is_not_dropped_by_a_guard_only_to_come_back(self):
         using = engine("defaults: {groups: [{maxReplicas: 2}]}")
         old = stored(using, cluster())

@@ -22,7 +22,10 @@ _KEPT_WHEN_EMPTY = "rayStartParams"
 def as_stored(part: Part, cache: Cache) -> Part:
     """Return the stored counterpart of a part that exists already, with its author's view."""
     stored = part.stored or {}
-    authored = without(stored, part.memory.held if part.memory else (), part.type, cache)
+    views = part.memory.stored_views if part.memory else {}
+    if part.key not in views:
+        views[part.key] = without(stored, part.memory.held if part.memory else (), part.type, cache)
+    authored = views[part.key]
     old = replace(part, sent=stored, authored=authored, visible=authored, stored=None, memory=None)
     if part.with_teams is None:
         return old
@@ -84,7 +87,10 @@ class _Eraser(Weighed):
                     (path[depth], part_type.filled_in.get(path) if each.was is None else each.was)
                 )
         steps = sorted(below, key=lambda step: step == 0)
-        self._inner = [(step, _inner(cache, tuple(below[step]), part_type, depth + 1)) for step in steps]
+        # The groups of a cluster differ in few of their values, and share the erasers for the others.
+        self._inner: list[tuple[Any, _Eraser]] = [
+            (step, cache.get(_Eraser, cache, tuple(below[step]), part_type, depth + 1)) for step in steps
+        ]
         self.size = 0 if depth else sum(map(weight, remembered))
 
     def erase(self, value: Any) -> Any:
@@ -124,13 +130,6 @@ class _Eraser(Weighed):
             if (index := find(step)) is not None and result[index:] and result[index] is not None:
                 result[index] = inner.erase(result[index])
         return [item for item in result if item is not None]
-
-
-def _inner(cache: Cache, remembered: tuple[Remembered, ...], part_type: PartType, depth: int) -> _Eraser:
-    """The groups of a cluster differ in few of their values, and share the erasers for the others."""
-    if len(remembered) > 1:
-        return cache.get(_Eraser, cache, remembered, part_type, depth)
-    return _Eraser(cache, remembered, part_type, depth)
 
 
 def weight(remembered: Remembered) -> int:

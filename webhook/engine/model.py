@@ -106,6 +106,8 @@ class Memory(msgspec.Struct, frozen=True):
     unknown: tuple[str, ...] = ()
     """The entries that only a later release can apply."""
     kueue_additions: Mapping[str, Any] | None = None
+    stored_views: dict[str, Json] = {}
+    """The author's view of each stored part, once `authors_view.as_stored` has worked it out."""
 
 
 class Part(msgspec.Struct, frozen=True):

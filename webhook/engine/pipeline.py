@@ -64,8 +64,9 @@ def _evaluate(target: Target, policies: NamespacePolicies, *, auditing: bool) ->
         today, its_past = _evaluate(replace(target, old=None), policies, auditing=False)
         past = with_stand_in(past, target, _record(today, its_past, _name(today))[0])
     skipped, attempt = match.newly_skipped(target, policies, past.policies()), 0
+    memories = recall.memories_of(target, sent, past)
     while True:
-        recalled, findings = recall.recall(target, sent, past, skipped)
+        recalled, findings = recall.recall(target, sent, memories, past, skipped)
         result = _apply_with_team_limits(target, policies, recalled, past, auditing)
         if (revised := verify.revised(past, result, attempt)) is None:
             return replace(result, findings=[*findings, *result.findings]) if findings else result, past

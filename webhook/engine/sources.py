@@ -127,7 +127,8 @@ class Sources(msgspec.Struct, frozen=True):
             return context.subject().variable("ray").get("head")
         known = context.subject().target.meter.known
         # Sizing a pod takes as long as it has containers, and each of those may have a value.
-        if known.get(key := ("group", part.key), (None,))[0] is not self.draft:
+        # The entry keeps the draft alive, so its id is not used again.
+        if (key := ("group", part.key, id(self.draft))) not in known:
             sized = extents.of_group(context.object, self.draft, context.namespace, is_head=part.type is HEAD)
             known[key] = self.draft, variables.of_group(part.group, self.draft, sized)
         return known[key][1]

@@ -156,7 +156,8 @@ class _Inspection:
         cache, settled = self._target.cache, _NONE if self._target.old is None else self._settled()
         for fields, places in planned.items():
             checks = cache.get(Checks, cache, fields, False)
-            self._run(checks, places, _NONE if checks.compares_groups else settled, found)
+            if checks.any:
+                self._run(checks, places, _NONE if checks.compares_groups else settled, found)
         return found
 
     def _after_removals(self, at: int) -> list[_Fault]:

@@ -115,6 +115,7 @@ class Checks(Weighed):
                     (check.guard, check.fields, check.every_group, container), (check, container)
                 )
         self.size = fields.size + 512 * len(found)
+        self.any = bool(found)
         self.compares_groups = any(fact("groups") in check.fields for check, _ in found.values())
         self.ungated: list[ContainerCheck] = []
         filed: dict[tuple[int, bool], list[tuple[Path, ContainerCheck]]] = {}

@@ -26,17 +26,21 @@ _NOTHING = Memory()
 _NamedAfterGroups = dict[Path, dict[bytes, Remembered]]
 
 
-def recall(
-    target: Target, sent: list[Part], past: Past, skipped: frozenset[str]
-) -> tuple[list[Part], list[Finding]]:
-    """`skipped` names the policies whose defaults the author declines from this update on."""
-    context = sources.context_of(target, target.object)
-    memories = [
-        _memory(target, context, part, past.stored[part.key].sent, past.sets.get(part.key))
+def memories_of(target: Target, sent: list[Part], past: Past) -> list[Memory | None]:
+    """Return what the record says of each part that exists already."""
+    context, views = sources.context_of(target, target.object), dict[str, Json]()
+    return [
+        _memory(target, context, part, past.stored[part.key].sent, past.sets.get(part.key), views)
         if part.key in past.stored
         else None
         for part in sent
     ]
+
+
+def recall(
+    target: Target, sent: list[Part], memories: list[Memory | None], past: Past, skipped: frozenset[str]
+) -> tuple[list[Part], list[Finding]]:
+    """`skipped` names the policies whose defaults the author declines from this update on."""
     # Kueue refuses most changes to its labels, and half of a scheduler's keys would strand a gang.
     named = _scheduler_named(memories, skipped) if skipped and not past.refreshing else None
     spared = ("kueue", "scheduler") if named or past.scheduler_stays else ("kueue",)
@@ -49,7 +53,9 @@ def recall(
     has_new_groups = past.record and any(
         p.type is WORKER and not m for p, m in zip(sent, memories, strict=True)
     )
-    after_groups = _named_after_groups(past, context) if has_new_groups else {}
+    after_groups = (
+        _named_after_groups(past, sources.context_of(target, target.object)) if has_new_groups else {}
+    )
     reads_metadata = any(each.reads_metadata for each in past.sets.values())
     metadata = MetadataChange(target, past, memories[0] or _NOTHING) if reads_metadata else None
 
@@ -104,11 +110,16 @@ def _withdrawn(memory: Memory, values: tuple[Remembered, ...]) -> Memory:
 
 
 def _memory(
-    target: Target, context: Context, part: Part, stored: Json, found: RememberedSet | None
+    target: Target,
+    context: Context,
+    part: Part,
+    stored: Json,
+    found: RememberedSet | None,
+    views: dict[str, Json],
 ) -> Memory:
     """Find the values of a set that the stored part holds, and those that the request carries too."""
     if found is None:
-        return _NOTHING
+        return Memory(stored_views=views)
     unchanged = part.sent == stored
     values = found.fitting(stored)
     could_move = found.in_containers and not unchanged
@@ -136,7 +147,7 @@ def _memory(
             carried.append(now)
     if not found.ordinary:
         held = [each for each in held if not (each.restored or each.released)]
-    return Memory(tuple(held), tuple(put_back), tuple(carried), unknown=found.unknown)
+    return Memory(tuple(held), tuple(put_back), tuple(carried), unknown=found.unknown, stored_views=views)
 
 
 def _is_stored_as(target: Target, part: Part, path: Path, value: Any, stored: Any) -> bool:

@@ -112,7 +112,8 @@ def _upheld(
         if path in written and equality.same(paths.get(merged.value, path), value, path):
             return True
         # A copy's values are derived again, such as the gang's name from its own.
-        if isinstance(claim.value, Template) and not (past.inherited or past.is_restore):
+        is_copy = part.stored is None and not (past.inherited or past.is_restore)
+        if is_copy and isinstance(claim.value, Template):
             templates = (each for each in written.values() if isinstance(each.value, Template))
             if any(each.value.raw == claim.value.raw and each.path[:-1] == path[:-1] for each in templates):
                 return True

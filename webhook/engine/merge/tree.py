@@ -127,7 +127,7 @@ def compile(cache: Cache, rules: Iterable[Rule], part_type: PartType) -> Branch:
 
 def _node(cache: Cache, rules: list[Rule], part_type: PartType, depth: int, pointer: str) -> Node:
     # The groups of a stored cluster differ in few of their remembered values, and share the other nodes.
-    if len(rules) > 1 and isinstance(rules[0], Remembered):
+    if isinstance(rules[0], Remembered):
         return cache.get(_new_node, cache, tuple(rules), part_type, depth, pointer)
     return _new_node(cache, tuple(rules), part_type, depth, pointer)
 
