@@ -317,3 +317,14 @@ def test_a_restored_list_keeps_its_earlier_items_beside_todays(own):
         {"name": "new"},
     ]
     assert stored(today, manifest, restored)["spec"] == restored["spec"]
+
+
+def test_an_item_of_ours_that_the_author_typed_stays_out_once_enforce_has_removed_it():
+    options = "groups: [{template: {spec: {dnsConfig: {options: [{name: a, %s}]}}}}]"
+    manifest = cluster(group(pod="dnsConfig: {options: [{name: a, value: '1'}]}"), metadata="labels: {b: c}")
+    removing = engine(
+        "{match: {selector: {matchLabels: {b: c}}}, enforce: {%s}}" % (options % "absent: true")
+    )
+    live = stored(engine("defaults: {%s}" % (options % "value: '1'")), cluster())
+    live = stored(removing, manifest, stored(removing, manifest, live))
+    assert pod_spec(worker(stored(engine(), manifest, live)))["dnsConfig"]["options"] == []

@@ -147,10 +147,12 @@ class ListLeaf:
 
     def _authors(self, have: list[Any] | None, edits: list[_Edit]) -> list[Any] | None:
         """Return the author's items in a list that may be an edited copy of the live one."""
+        # What `enforce` displaced has to be remembered as theirs, or it would come back with the next apply.
+        displaced = [item for edit in edits for item in edit.displaced]
         for edit in edits:
             if have and isinstance(edit.rule, Remembered) and isinstance(self._list, SetRule):
                 ours = self._list.without(edit.items, edit.rule.was or [])
-                have = [each for each in have if each not in ours]
+                have = [each for each in have if each not in ours or each in displaced]
         return have or None
 
     def _report(self, edits: list[_Edit], result: Any, walk: Walk) -> None:
