@@ -24,7 +24,7 @@ _Row = tuple[str, str]
 _CLUSTERS, _BUSY_NAMESPACES, _NAMESPACES, _TEAM_POLICIES = 1000, 30, 2000, 1000
 _PLATFORM = servers.POLICIES / "platform.yaml"
 _WRITES = "raypolicy_report_writes_total"
-_ROUNDS = 3
+_ROUNDS = 6
 _PATIENCE = 1800
 
 
