@@ -328,3 +328,18 @@ def test_an_item_of_ours_that_the_author_typed_stays_out_once_enforce_has_remove
     live = stored(engine("defaults: {%s}" % (options % "value: '1'")), cluster())
     live = stored(removing, manifest, stored(removing, manifest, live))
     assert pod_spec(worker(stored(engine(), manifest, live)))["dnsConfig"]["options"] == []
+
+
+def test_an_old_record_in_a_manifest_does_not_bring_a_running_group_under_todays_tie():
+    manifest = stored(TIED, cluster(group(pod={"nodeSelector": {"zone": "a"}})))
+    empty = json.dumps({"version": 1, "for": "ml/train", "sets": []})
+    live = changed(manifest, {"metadata": {"annotations": {"raypolicy.io/applied": empty}}})
+    today = engine("defaults: {labelSelectors: [{rayLabel: zone, nodeLabel: zone, tolerations: [{key: z}]}]}")
+    assert stored(today, manifest, live)["spec"] == live["spec"]
+
+
+def test_a_restored_label_whose_node_selector_was_deleted_while_we_were_off_is_put_back():
+    backup = stored(TIED, cluster(group(pod={"nodeSelector": {"zone": "a"}})))
+    del pod_spec(worker(backup))["nodeSelector"]
+    restored = stored(TIED, backup)
+    assert stored(TIED, cluster(), restored)["spec"] == restored["spec"]

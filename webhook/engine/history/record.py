@@ -14,6 +14,7 @@ from webhook.engine.merge.plan import Merged
 from webhook.engine.model import Part, Remembered, Write
 from webhook.engine.sources import Context
 from webhook.policy.substitution import Template, source_of
+from webhook.workloads import pods
 
 
 def write(result: Evaluation, past: Past, name: str, *, queued: bool) -> tuple[str | None, set[str]]:
@@ -83,6 +84,9 @@ def _restored(part: Part, merged: Merged, past: Past, context: Context) -> Itera
         if isinstance(each.value, Template) and not each.value.constant:
             # Nothing vouches for the entry, so it keeps its value and is never derived again.
             yield each, records.amended(each.entry, restored=True, value=value, template=None, frozen=None)
+        elif each.origin and pods.label_at(part.sent, each.origin[0]) != each.origin[1]:
+            # Its label is gone, and today's policy may tie that label to it, so it has to stand alone.
+            yield each, records.amended(each.entry, restored=True, origin=None)
         elif not isinstance(each.value, Template) or remembered.given(each, context, part) == value:
             yield each, records.amended(each.entry, restored=True)
 

@@ -132,6 +132,8 @@ def _upheld(
 
     upheld = {}
     for part, merged in pairs:
+        if part.sent == part.stored and merged.value != part.sent:
+            continue  # An old record in a manifest must not be the cause of a change to a running group.
         written = {write.rule.path: write.rule for write in merged.writes} if part.key in past.claims else {}
         if kept := [claim for claim in past.claims.get(part.key, ()) if holds(part, merged, written, *claim)]:
             upheld[part.key] = kept
