@@ -54,6 +54,13 @@ class TestAManifestThatHoldsOurValue:
         edited = changed(manifest, "metadata: {labels: {team: x}}")
         assert worker(stored(COSTED, edited, live))["labels"] == {"cost": "none"}
 
+    def test_a_key_of_the_scheduler_that_it_leaves_stays_too(self):
+        old = stored(engine("defaults: {scheduler: {name: volcano, queue: q}}"), cluster())
+        queue = {"annotations": {"scheduling.volcano.sh/queue-name": "q"}}
+        manifest = cluster(group(change={"template": {"metadata": queue}}, pod="schedulerName: other"))
+        once = stored(engine(), applied(manifest, old, client_side=False), old)
+        assert worker(once)["template"]["metadata"] == queue
+
     def test_it_is_not_dropped_by_a_guard_only_to_come_back(self):
         using = engine("defaults: {groups: [{maxReplicas: 2}]}")
         old = stored(using, cluster())
@@ -343,3 +350,14 @@ def test_a_restored_label_whose_node_selector_was_deleted_while_we_were_off_is_p
     del pod_spec(worker(backup))["nodeSelector"]
     restored = stored(TIED, backup)
     assert stored(TIED, cluster(), restored)["spec"] == restored["spec"]
+
+
+def test_a_toleration_that_todays_tie_adds_for_a_restored_label_is_put_back():
+    manifest = cluster(group(pod={"nodeSelector": {"zone": "a"}}))
+    today = engine(
+        "defaults: {labelSelectors: [{rayLabel: zone, nodeLabel: zone, values: {a: b, b: a}}]}",
+        "defaults: {labelSelectors: [{rayLabel: zone, nodeLabel: zone, tolerations: [{key: z}]}]}",
+    )
+    restored = stored(today, stored(TIED, manifest))
+    assert pod_spec(worker(restored))["tolerations"] == [{"key": "z"}]
+    assert stored(today, manifest, restored)["spec"] == restored["spec"]

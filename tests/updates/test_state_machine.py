@@ -64,6 +64,10 @@ def has_record(document):
     return any(key.startswith(RECORD) for key in document["metadata"].get("annotations", ()))
 
 
+def is_about(finding, path):
+    return strategies.is_schedulers(path) if finding.title == "scheduler" else finding.path[-2:] == path[-2:]
+
+
 def as_kind(kind, document):
     """Return a cluster as it is, or inside a parent. `as_cluster` takes it out again."""
     if kind == "RayCluster" or document is None:
@@ -122,14 +126,13 @@ class ClusterLife(RuleBasedStateMachine):
         sent, old = as_kind(self.kind, sent), as_kind(self.kind, old)
         result = builders.admit(using or self.engine, sent, old, labels=self.namespace_labels)
         if result.denial:
-            assert self.enforces, result.denial
+            # A queue cannot be dropped from a running workload, so an edit that Kueue would refuse is denied.
+            assert self.enforces or "cannot keep metadata.labels[kueue" in result.denial, result.denial
             return None
         if not using:  # The API server calls us again if a later webhook changes the object.
             again = builders.admit(self.engine, result.object, old, labels=self.namespace_labels)
             assert (again.denial, differences(result.object, again.object)) == (None, {})
-        self.scheduler_refused = any(
-            (each.action, each.title) == ("guarded", "scheduler") for each in result.outcome.findings
-        )
+        self.guarded = [each for each in result.outcome.findings if each.action == "guarded"]
         return as_cluster(result.object)
 
     def request(self, manifest, live, last):
@@ -294,8 +297,8 @@ class ClusterLife(RuleBasedStateMachine):
             lost = {
                 path for path, (before, _) in differences(self.live, stored).items() if before is not None
             }
-            # A scheduler that would never start the restored pods is left out, as for any new cluster.
-            refused = {path for path in lost if self.scheduler_refused and strategies.is_schedulers(path)}
+            # A value that would keep the restored pods from starting is left out, as for any new cluster.
+            refused = {path for path in lost if any(is_about(each, path) for each in self.guarded)}
             assert self.enforces or lost == refused
             # A manifest's record can have its values derived again, which a restore puts an end to.
             if (self.overridden or lost) and has_record(self.manifest):

@@ -68,10 +68,8 @@ def accepted_overrides(target: Target, object_parts: Sequence[Part]) -> set[tupl
 
 
 def _lacks_our_values(part: Part) -> bool:
-    put_back = part.memory.put_back if part.memory else ()
-    return any(
-        paths.get(part.sent, each.path) is None and type(each.value) is not Absent for each in put_back
-    )
+    ours = (*part.memory.put_back, *part.memory.withdrawn) if part.memory else ()
+    return any(paths.get(part.sent, each.path) is None and type(each.value) is not Absent for each in ours)
 
 
 def _last_applied(target: Target, document: Json) -> dict[str, Json]:

@@ -142,7 +142,8 @@ class _PutBack(Weighed):
         # Groups that differ only in their tied labels share this plan.
         self.plan = cache.get(Plan, tuple(rules), part_type, cache)
         tied: dict[tuple[Path, str], list[Remembered]] = {}
-        for each in remembered:
+        # A restored label was there before the others were tied, and they may follow it.
+        for each in sorted(remembered, key=lambda each: not each.restored):
             if each.origin:
                 tied.setdefault(each.origin, []).append(each)
         self.ties = [(origin, Plan(each, part_type, cache)) for origin, each in tied.items()]
