@@ -15,6 +15,7 @@ from testbed.controlplane import ControlPlane
 
 _TEAMS = 1000
 _CHANGES = 20
+_REGISTRATION_CHANGES = 5  # More than a burst of them would be slowed down on purpose.
 _POLICIES = servers.POLICIES / "common.yaml"
 
 
@@ -117,7 +118,8 @@ def _registration_changes(plane: ControlPlane) -> Iterator[tuple[str, str]]:
     }
     for first, (what, spec) in enumerate(specs.items(), 2):
         policies = (
-            _policy(team, name="more") | {"spec": spec} for team in range(first, first + 2 * _CHANGES, 2)
+            _policy(team, name="more") | {"spec": spec}
+            for team in range(first, first + 2 * _REGISTRATION_CHANGES, 2)
         )
         yield f"The same for {what}", _median_and_worst([_time_to_ready(plane, each) for each in policies])
 

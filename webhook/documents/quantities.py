@@ -38,6 +38,11 @@ def _parse(text: str) -> Amount | None:
     return amount.numerator if amount.denominator == 1 else amount
 
 
+def is_above(one: Amount, other: Amount) -> bool:
+    """The same as `>`, which is several times slower for a Fraction."""
+    return one.numerator * other.denominator > other.numerator * one.denominator
+
+
 def show(amount: Amount) -> str:
     """Write an amount in the largest unit that holds it exactly, rounding up below a nano."""
     if amount.denominator == 1:

@@ -8,7 +8,7 @@ from webhook.documents.paths import EMPTY, Json
 from webhook.engine import parts, variables
 from webhook.engine.model import Part, Target
 from webhook.policy import cel
-from webhook.workloads import extents, parents, pods, versions
+from webhook.workloads import parents, pods, versions
 
 
 class Subject:
@@ -56,4 +56,4 @@ class Subject:
             return variables.of_object(document, request)
         own = document if self.target.kind.has_groups else None
         cluster = parents.cluster_of(document) if self.target.kind.cluster_spec else own
-        return variables.of_ray(cluster, lambda each: extents.of_cluster(each, request.namespace))
+        return variables.of_ray(cluster, lambda each: variables.measured(each, request.namespace))

@@ -9,6 +9,7 @@ from webhook.engine.request import Request
 from webhook.policy import cel
 from webhook.workloads import clusters, extents, pod_builder, pods, sizes, versions
 from webhook.workloads.extents import Extent
+from webhook.workloads.namespaces import Namespace
 
 _RAY_FIELDS = ("head", "version", "autoscaling", "workers", "groups", "min", "max")
 
@@ -35,12 +36,17 @@ def of_request(request: Request) -> Json:
     }
 
 
+def measured(cluster: Json, namespace: Namespace) -> list[Extent]:
+    """Size a cluster's groups for CEL. Raises CelError."""
+    templates = extents.templates(cluster)
+    if len(templates) + sum(map(len, map(pod_builder.all_containers, templates))) > cel.MOST_SIZED:
+        raise cel.CelError(f"the cluster has more than {cel.MOST_SIZED} groups and containers")
+    return extents.of_cluster(cluster, namespace)
+
+
 def of_ray(cluster: Json | None, measure: Callable[[Json], list[Extent]]) -> cel.Lazy:
     """A job that runs on another cluster has no groups, and no `head`. Raises CelError."""
     spec = (cluster or EMPTY).get("spec") or {}
-    templates = extents.templates(cluster or {})
-    if len(templates) + sum(map(len, map(pod_builder.all_containers, templates))) > cel.MOST_SIZED:
-        raise cel.CelError(f"the cluster has more than {cel.MOST_SIZED} groups and containers")
     sized = measure(cluster) if cluster else []
 
     def field(name: str) -> Any:

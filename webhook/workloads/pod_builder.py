@@ -47,7 +47,7 @@ _SMALL = {"cpu": "50m", "memory": "64Mi"}
 _MEDIUM = {"cpu": "200m", "memory": "256Mi"}
 AUTOSCALER_RESOURCES = {"limits": clusters.AUTOSCALER_RESOURCES, "requests": clusters.AUTOSCALER_RESOURCES}
 COLLECTOR_RESOURCES = {"limits": _MEDIUM, "requests": _SMALL}
-_WAIT_FOR_HEAD_RESOURCES = {"limits": _MEDIUM, "requests": _MEDIUM}
+WAIT_FOR_HEAD_RESOURCES = {"limits": _MEDIUM, "requests": _MEDIUM}
 _CERTIFICATE_RESOURCES = {"limits": _SMALL, "requests": _SMALL}
 _PULL_POLICY = {"imagePullPolicy": "IfNotPresent"}
 
@@ -62,7 +62,7 @@ def sized_pod(cluster: Json, group: Json, *, is_head: bool) -> Json:
         return template
     image, first = containers[0].get("image"), template.get("initContainers") or []
     if not is_head:
-        first = [*first, {"name": WAIT_FOR_HEAD, "image": image, "resources": _WAIT_FOR_HEAD_RESOURCES}]
+        first = [*first, {"name": WAIT_FOR_HEAD, "image": image, "resources": WAIT_FOR_HEAD_RESOURCES}]
     if _uses_tls(spec) and paths.find(first, paths.named(WAIT_FOR_CERTIFICATE)) is None:
         first = [{"name": WAIT_FOR_CERTIFICATE, "image": image, "resources": _CERTIFICATE_RESOURCES}, *first]
     # The cluster that KubeRay has made for a job already has the submitter's container.

@@ -78,6 +78,8 @@ def pod_limits(spec: Mapping[str, Any]) -> Amounts:
 def requests(container: Mapping[str, Any]) -> Amounts:
     """Return a container's requests, with limits standing in for those that it leaves out."""
     resources = container.get("resources") or EMPTY
+    if resources is pod_builder.WAIT_FOR_HEAD_RESOURCES:  # Every worker has this container.
+        return _WAIT_FOR_HEAD.copy()
     return amounts({**(resources.get("limits") or EMPTY), **(resources.get("requests") or EMPTY)})
 
 
@@ -96,6 +98,9 @@ def amounts(listed: Mapping[str, Any] | None) -> Amounts:
     return parsed
 
 
+_WAIT_FOR_HEAD = amounts(pod_builder.WAIT_FOR_HEAD_RESOURCES["requests"])
+
+
 def _at_once(spec: Mapping[str, Any], of: Callable[[Json], Amounts]) -> Amounts:
     """Return the most that a pod's containers have at one time, while it starts or while it runs."""
     sidecars: Amounts = {}
@@ -108,7 +113,7 @@ def _at_once(spec: Mapping[str, Any], of: Callable[[Json], Amounts]) -> Amounts:
     most = running[0] if len(running) == 1 and not sidecars else _sum([sidecars, *running])
     for needs in starting:
         for name, amount in needs.items():
-            if name not in most or amount > most[name]:
+            if name not in most or quantities.is_above(amount, most[name]):
                 most[name] = amount
     return most
 

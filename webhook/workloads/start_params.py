@@ -62,6 +62,7 @@ _PORTS_OF_HEAD = {"port": 6379, "dashboard-port": 8265, "ray-client-server-port"
 _WORKER_RANGE = {"min-worker-port": 10002, "max-worker-port": 19999}
 
 _WHOLE = re.compile(r"[0-9]{1,19}")
+_PLAIN = re.compile(r"[A-Za-z0-9_.,:/=+-]*")
 _EXPANDED = re.compile(r"[$`]")
 
 
@@ -77,6 +78,8 @@ def is_passed(name: str, value: str | None) -> bool:
 
 def as_received(value: str) -> str | None:
     """Return what is left of a value after the shell, or None if it is not one word of a command."""
+    if _PLAIN.fullmatch(value):  # The lexer would take a quarter of a computed value's time.
+        return value
     lexer = shlex.shlex(f"={value}", posix=True, punctuation_chars=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     try:

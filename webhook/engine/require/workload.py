@@ -20,6 +20,7 @@ from webhook.workloads import extents, parents, pod_builder, versions
 from webhook.workloads.extents import Extent
 from webhook.workloads.kinds import raycluster, raycronjob, rayjob
 from webhook.workloads.kinds.adapter import Kind
+from webhook.workloads.namespaces import Namespace
 
 Run = Callable[[Target], Pass]
 
@@ -74,7 +75,7 @@ class Workload:
         cluster, submitter = self._family.cluster(), self._family.submitter()
         templates = extents.templates(cluster or {})
         limits.check_pods([*templates, submitter], len(templates) - 1)
-        found = self._family.measured(cluster) if cluster else []
+        found = self._family.measured(cluster, extents.of_cluster) if cluster else []
         return [*found, extents.of_pod("the submitter", submitter, namespace)] if submitter else found
 
 
@@ -102,14 +103,14 @@ class Family:
             self._made[raycluster.KIND] = self._new_cluster() if self._target.kind.cluster_spec else None
         return self._made[raycluster.KIND]
 
-    def measured(self, cluster: Json) -> list[Extent]:
+    def measured(self, cluster: Json, measure: Callable[[Json, Namespace], list[Extent]]) -> list[Extent]:
         """Return the extents of the family's one cluster, which `totals` and `rules` share."""
         if self._extents is None:
-            self._extents = extents.of_cluster(cluster, self._target.request.namespace)
+            self._extents = measure(cluster, self._target.request.namespace)
         return self._extents
 
     def ray(self) -> cel.Lazy:
-        return variables.of_ray(self.cluster(), self.measured)
+        return variables.of_ray(self.cluster(), lambda each: self.measured(each, variables.measured))
 
     def submitter(self) -> Json | None:
         """Return the spec of a job's submitter pod. The default one has the head's final image."""

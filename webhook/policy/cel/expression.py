@@ -22,6 +22,8 @@ _CONVERTED_VALUE = 2.4
 _COMPILED_CHARACTER = 20
 _INPUT_BYTE = 0.01
 
+_LONGEST_KEPT_INPUT = 256
+
 _STATUS = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?| \[[A-Z_]+\]$| \(in container ''\)")
 _LONGEST_REASON = 200
 
@@ -58,6 +60,7 @@ class Expression:
             raise CelError(f"invalid CEL at {_reason(error)}") from None
         self.result_type: str = self._program.return_type().name().lower()
         self._rough_steps: dict[int, float] = {}
+        self._last: tuple[bytes, Any] | None = None
 
     @staticmethod
     def recorded(text: str, variables: tuple[str, ...], meter: Meter) -> "Expression":
@@ -85,7 +88,12 @@ class Expression:
         meter.spend(self._budget, _LOOKUP + values * _READ_VALUE + len(encoded) * _INPUT_BYTE)
         if (key := (self, encoded)) not in meter.known:
             self._pay(data, _START + values * _CONVERTED_VALUE, len(encoded), meter)
-            meter.known[key] = self._run(data)
+            # Most expressions read little, and that is often the same as for the object before.
+            last = self._last
+            if last is None or last[0] != encoded:
+                last = encoded, self._run(data)
+                self._last = last if len(encoded) <= _LONGEST_KEPT_INPUT else None
+            meter.known[key] = last[1]
         return meter.known[key]
 
     def _run(self, data: Mapping[str, Any]) -> Any:
