@@ -361,3 +361,12 @@ def test_a_toleration_that_todays_tie_adds_for_a_restored_label_is_put_back():
     restored = stored(today, stored(TIED, manifest))
     assert pod_spec(worker(restored))["tolerations"] == [{"key": "z"}]
     assert stored(today, manifest, restored)["spec"] == restored["spec"]
+
+
+def test_a_list_that_enforce_emptied_at_a_restore_stays_as_stored():
+    def options(section, item):
+        return engine({section: {"groups": [{"template": {"spec": {"dnsConfig": {"options": [item]}}}}]}})
+
+    backup = stored(options("defaults", {"name": "a"}), cluster())
+    restored = stored(options("enforce", {"name": "a", "absent": True}), backup)
+    assert stored(options("enforce", {"name": "b"}), cluster(), restored)["spec"] == restored["spec"]

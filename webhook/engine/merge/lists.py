@@ -91,10 +91,7 @@ class ListLeaf:
             except (Unresolved, TooLong) as error:
                 walk.findings.append(field.unresolved(rule, error, walk))
                 continue
-            # Items that we added earlier stay ours, also in a list that comes back with them.
-            if edited is not None and (
-                edited != value or (isinstance(rule, Remembered) and rule.list_edit == "add")
-            ):
+            if edited is not None and (edited != value or _stays_ours(rule, have)):
                 edits.append(_Edit(rule, items, self._displaced(rule, items, have or [], edited)))
                 value = edited
         return value, edits
@@ -168,6 +165,11 @@ class ListLeaf:
 
     def _namesakes(self, items: list[Any], others: list[Any]) -> list[Any]:
         return self._list.namesakes(items, others) if isinstance(self._list, SetRule) else items
+
+
+def _stays_ours(rule: Rule, have: list[Any] | None) -> bool:
+    """Items that we added stay ours in a list that comes back with them. So does a list that we emptied."""
+    return isinstance(rule, Remembered) and (rule.list_edit == "add" or (have is None and rule.given == []))
 
 
 def _alone(rule: Rule) -> Ready:
