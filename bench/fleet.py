@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 from bench import connected, inputs, load, servers, tables
 from testbed import crds, processes, programs, webhooks
@@ -18,7 +17,6 @@ from webhook.engine import Engine, Environment, Request
 from webhook.policy import loader
 from webhook.workloads.namespaces import Namespace
 
-_T = TypeVar("_T")
 _Row = tuple[str, str]
 
 _CLUSTERS, _BUSY_NAMESPACES, _NAMESPACES, _TEAM_POLICIES = 1000, 30, 2000, 1000
@@ -65,7 +63,7 @@ def _fleet() -> Iterator[tuple[ControlPlane, Path]]:
         yield plane, policies
 
 
-def _each(work: Callable[[_T], object], items: Iterable[_T]) -> None:
+def _each[T](work: Callable[[T], object], items: Iterable[T]) -> None:
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, items))
 

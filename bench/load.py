@@ -31,7 +31,7 @@ class Result:
     seconds: float
     cpu_seconds: float
 
-    def __add__(self, other: "Result") -> "Result":
+    def __add__(self, other: Result) -> Result:
         return Result(
             self.latencies + other.latencies,
             self.seconds + other.seconds,

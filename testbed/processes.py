@@ -6,9 +6,6 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _handed_out: set[int] = set()
 
@@ -23,7 +20,7 @@ def free_port() -> int:
             return port
 
 
-def wait_for(probe: Callable[[], T | None], what: str, timeout: float = 30) -> T:
+def wait_for[T](probe: Callable[[], T | None], what: str, timeout: float = 30) -> T:
     """Polls until `probe` gives something true, and returns that."""
     deadline = time.monotonic() + timeout
     while not (found := probe()):

@@ -214,5 +214,5 @@ def _inflated(text: str | None) -> str | bytes:
         return text
     try:
         return zlib.decompressobj().decompress(base64.b64decode(text[len(_DEFLATED) :]), _LONGEST_INFLATED)
-    except (ValueError, zlib.error):
+    except ValueError, zlib.error:
         return ""

@@ -19,7 +19,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - uses: mamba-org/setup-micromamba@v2
       - name: Remove the runner's Helm and kubectl, so that the tests install the versions that they need
         run: sudo rm -f "$(command -v helm)" "$(command -v kubectl)"
@@ -40,7 +40,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - uses: mamba-org/setup-micromamba@v2
       - name: Name the release
         run: |

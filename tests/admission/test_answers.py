@@ -261,8 +261,8 @@ def odd_reviews(seed, count):
     live = [stored(using, each) for each in written]
     bases = [
         *map(review, (*written, *live, pod_of(live[0], 0))),
-        *map(review, written, live),
-        *map(review, live, live),
+        *map(review, written, live, strict=True),
+        *map(review, live, live, strict=True),
     ]
     texts = [json.dumps(each) for each in bases]
     for _ in range(count):

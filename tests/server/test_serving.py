@@ -175,7 +175,7 @@ def test_sigterm_makes_it_unready_while_it_goes_on_answering(tmp_path):
 def refuses(server):
     try:
         server.post(b"")
-    except (OSError, http.client.HTTPException):
+    except OSError, http.client.HTTPException:
         return True
     return False
 

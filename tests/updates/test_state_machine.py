@@ -174,7 +174,9 @@ class ClusterLife(RuleBasedStateMachine):
 
     @rule(policies=POLICIES, team=st.sampled_from(["t1", "t2"]))
     def edit_policies(self, policies, team):
-        self.engine = builders.engine(*map(strategies.Policy.document, policies, strategies.POLICY_NAMES))
+        self.engine = builders.engine(
+            *map(strategies.Policy.document, policies, strategies.POLICY_NAMES, strict=False)
+        )
         self.namespace_labels = {"team": team}
         enforced = [clause for policy in policies if policy.section == "enforce" for clause in policy.clauses]
         self.enforces = bool(enforced)

@@ -160,7 +160,7 @@ def is_gang_head(review: Review) -> bool:
 def _cluster_of(pod: Any) -> Any:
     try:
         return gangs.cluster_needed(pod)
-    except (TypeError, AttributeError):
+    except TypeError, AttributeError:
         return None  # The engine reports a field of the wrong type.
 
 

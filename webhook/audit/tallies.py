@@ -25,12 +25,12 @@ class Tally:
         self.by_policy.update({(result.policy, result.category) for result in finding.results()})
         self.by_exception.update(set(finding.exceptions))
 
-    def include(self, other: "Tally") -> None:
+    def include(self, other: Tally) -> None:
         self.by_state.update(other.by_state)
         self.by_policy.update(other.by_policy)
         self.by_exception.update(other.by_exception)
 
-    def exclude(self, other: "Tally") -> None:
+    def exclude(self, other: Tally) -> None:
         self.by_state -= other.by_state
         self.by_policy -= other.by_policy
         self.by_exception -= other.by_exception

@@ -104,7 +104,7 @@ def audit(
     sys.exit(any(each.state in failing for each in found))
 
 
-async def _add_live_objects(audit: Audit, session: "Session", scope: str | None) -> None:
+async def _add_live_objects(audit: Audit, session: Session, scope: str | None) -> None:
     from webhook.tools import fleet
 
     progress = terminal.Progress("object")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def previews(
-    flags: "Flags",
+    flags: Flags,
     given: policy_files.GivenPolicies | None,
     documents: Sequence[Document],
     *,

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -16,13 +16,11 @@ from webhook.documents.reader import Document
 from webhook.schedulers import registry
 from webhook.tools import inputs
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
 PLACE = click.Path(exists=True, path_type=Path)
 MANIFESTS = click.Path(exists=True, allow_dash=True)
 
 
-def combine(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def combine[Command: Callable[..., Any]](*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -134,7 +132,7 @@ def access(command: Callable[..., None]) -> Callable[..., None]:
     return packed
 
 
-def output(*formats: str) -> Callable[[Command], Command]:
+def output[Command: Callable[..., Any]](*formats: str) -> Callable[[Command], Command]:
     return click.option("--output", "-o", type=click.Choice(formats), default=formats[0], show_default=True)
 
 

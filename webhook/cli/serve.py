@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 import uvloop
@@ -20,12 +20,11 @@ from webhook.schedulers import registry
 from webhook.server import cluster_access, lifecycle, logs, reloader, tls
 from webhook.tools import inputs
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _PORT = click.IntRange(0, 65535)
 
 
-def _flag(name: str, help: str, **settings: Any) -> Callable[[_Command], _Command]:
+def _flag[Command: Callable[..., Any]](name: str, help: str, **settings: Any) -> Callable[[Command], Command]:
     variable = "RAYPOLICY_" + name.partition("/")[0].removeprefix("--").replace("-", "_").upper()
     return click.option(name, help=help, envvar=variable, show_envvar=True, show_default=True, **settings)
 

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import click
 
@@ -13,8 +12,6 @@ from webhook.cluster import client, discovery, live_policies
 from webhook.engine import Engine, Environment
 from webhook.policy.crd_fields import Crds
 from webhook.tools import fleet, install_checks
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -67,7 +64,7 @@ class Session:
         return live
 
 
-def run(
+def run[Result](
     work: Callable[[Session], Awaitable[Result]], access: options.Access, namespace: str | None
 ) -> Result:
     async def connect() -> Result:

@@ -4,8 +4,6 @@ The `kubernetes` package supplies the transport and the in-cluster configuration
 used, since they drop fields that they do not know.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import dataclasses
@@ -17,7 +15,7 @@ import time
 import urllib.parse
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import aiohttp
 import msgspec
@@ -29,8 +27,6 @@ from multidict import CIMultiDict
 
 from webhook.cluster import credentials, kubeconfig, proxies
 from webhook.documents.paths import Json
-
-T = TypeVar("T")
 
 MANAGER = "raypolicy"  # The API server takes the field manager's name from the user agent.
 TIMEOUT = 30.0
@@ -350,7 +346,7 @@ def _decode(data: bytes) -> Json:
     return _decode_as(dict, data)
 
 
-def _decode_as(shape: type[T], data: bytes) -> T:
+def _decode_as[T](shape: type[T], data: bytes) -> T:
     try:
         return msgspec.json.decode(data, type=shape)
     except msgspec.DecodeError as error:
@@ -360,5 +356,5 @@ def _decode_as(shape: type[T], data: bytes) -> T:
 def _reason(response: aiohttp.ClientResponse, data: bytes) -> str:
     try:
         return str(_decode(data)["message"])
-    except (ApiError, KeyError):
+    except ApiError, KeyError:
         return f"{response.status} {response.reason} for {response.url.path}"

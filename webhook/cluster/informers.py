@@ -5,14 +5,12 @@ import logging
 import random
 import time
 from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar
 
 from webhook.cluster.client import ApiError, Client
 from webhook.documents.paths import Json
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 MAX_RETRY_SECONDS = 5.0
 BUSY_TRIES = 5
@@ -26,7 +24,7 @@ def key_of(item: Json) -> str:
     return f"{metadata['namespace']}/{name}" if "namespace" in metadata else name
 
 
-class Informer(Generic[T]):
+class Informer[T]:
     """Lists, then watches, and lists again when the watch cannot be resumed.
 
     `transform` turns an object into its cache entry, or into None to leave it out. An entry is replaced only

@@ -9,7 +9,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct, field, structs
@@ -101,7 +101,7 @@ class Settings:
     user_source: tuple[Path, str] | None = None
     """The file that defines the user, and the user's name there."""
 
-    def impersonating(self, user: str | None, groups: Sequence[str]) -> "Settings":
+    def impersonating(self, user: str | None, groups: Sequence[str]) -> Settings:
         """Apply `--as` and `--as-group`, each of which replaces the kubeconfig's own value."""
         changed = structs.replace(
             self.user, as_user=user or self.user.as_user, as_groups=tuple(groups) or self.user.as_groups
@@ -169,10 +169,7 @@ def _without_nulls(value: Any) -> Any:
     return [_without_nulls(inner) for inner in value] if isinstance(value, list) else value
 
 
-_Entry = TypeVar("_Entry", bound=Struct)
-
-
-def _convert(file: Path, value: Any, shape: type[_Entry]) -> _Entry:
+def _convert[Entry: Struct](file: Path, value: Any, shape: type[Entry]) -> Entry:
     try:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:

@@ -5,7 +5,6 @@ import dataclasses
 import logging
 import time
 from collections.abc import Callable, Collection, Iterable
-from typing import TypeVar, TypeVarTuple
 
 import msgspec
 
@@ -22,8 +21,6 @@ from webhook.workloads.namespaces import Namespace
 
 log = logging.getLogger(__name__)
 
-_T = TypeVar("_T")
-_Arguments = TypeVarTuple("_Arguments")
 
 _OBJECTS_PER_PAGE = 10
 _PODS_PER_PAGE = 50
@@ -57,10 +54,12 @@ class NamespaceScan:
                     for item in page.items or ():
                         await self.in_background(self._add_alone, kind, item)
 
-    async def in_background(self, work: Callable[[*_Arguments], _T], *arguments: *_Arguments) -> _T:
+    async def in_background[T, *Arguments](
+        self, work: Callable[[*Arguments], T], *arguments: *Arguments
+    ) -> T:
         """Run one step in a thread, since a large object takes far longer than a request may wait."""
 
-        def timed() -> tuple[_T, float]:
+        def timed() -> tuple[T, float]:
             started = time.thread_time()
             return work(*arguments), time.thread_time() - started
 
@@ -161,5 +160,5 @@ def _combined(one: Finding | None, other: Finding | None) -> Finding | None:
     )
 
 
-def _distinct(values: Iterable[_T]) -> tuple[_T, ...]:
+def _distinct[T](values: Iterable[T]) -> tuple[T, ...]:
     return tuple(dict.fromkeys(values))

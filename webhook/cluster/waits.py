@@ -10,10 +10,7 @@ _MAX_PAUSE_SECONDS = 0.02
 
 
 async def until_set(event: asyncio.Event, seconds: float | None) -> None:
-    """Wait for an event, but no longer than this.
-
-    Python 3.11's `wait_for` loses a cancellation that comes with the event, and a shutdown then hangs.
-    """
+    """Wait for an event, but no longer than this."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
@@ -22,6 +19,6 @@ async def until_set(event: asyncio.Event, seconds: float | None) -> None:
 async def give_way(factor: float = 1) -> None:
     """Sleep in proportion to how busy the event loop is, so that admission requests go first."""
     started = time.monotonic()
-    for _ in range(3):  # An admission request takes three turns of the loop.
+    for _ in range(3):  # An admission request takes up to three turns of the loop.
         await asyncio.sleep(0)
     await asyncio.sleep(factor * min(10 * (time.monotonic() - started), _MAX_PAUSE_SECONDS))

@@ -3,15 +3,12 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable, Hashable
-from typing import Generic, TypeVar
-
-K = TypeVar("K", bound=Hashable)
 
 FIRST_RETRY_SECONDS = 0.5
 MAX_RETRY_SECONDS = 60.0
 
 
-class WorkQueue(Generic[K]):
+class WorkQueue[K: Hashable]:
     def __init__(self) -> None:
         self.failures: dict[K, int] = {}
         """How often in a row each failing key has failed."""

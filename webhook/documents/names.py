@@ -21,7 +21,7 @@ class Format:
     def fits(self, text: str) -> bool:
         return self.pattern.fullmatch(text) is not None
 
-    def or_exactly(self, text: str) -> "Format":
+    def or_exactly(self, text: str) -> Format:
         return Format(
             f'{self.description}, or "{text}"', re.compile(f"{re.escape(text)}|{self.pattern.pattern}")
         )

@@ -36,11 +36,11 @@ class Document:
         self.value, self.file, self._root = value, file, root
 
     @classmethod
-    def unplaced(cls, value: Any, origin: str) -> "Document":
+    def unplaced(cls, value: Any, origin: str) -> Document:
         """Return a document that comes from no file. Its lines are all 0."""
         return cls(value, origin, lambda: (0, None, None))
 
-    def with_value(self, value: Any) -> "Document":
+    def with_value(self, value: Any) -> Document:
         """Return the document with a changed value, whose parts keep their lines."""
         return Document(value, self.file, self._root)
 
@@ -57,7 +57,7 @@ class Document:
         node, found = self._deepest(path)
         return node[2] if found else None
 
-    def part(self, path: Place) -> "Document":
+    def part(self, path: Place) -> Document:
         """Return the value at a path, which must exist, as a document of its own."""
         value = self.value
         for step in path:

@@ -66,7 +66,7 @@ class Quantity:
 class Items:
     """A list that is compared item by item."""
 
-    item: "Shape"
+    item: Shape
     longest: int
     """CEL cannot loop over two lists at once, so it needs a limit. Longer lists must be equal there."""
 
@@ -78,7 +78,7 @@ class Fields:
     ignored: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     """The keys that may be on one side only, if their value means nothing."""
-    inner: "Mapping[str, Shape]" = field(default_factory=dict)
+    inner: Mapping[str, Shape] = field(default_factory=dict)
     """The shapes of some values. The key "*" stands for all."""
     costly: bool = False
     """Whether CEL looks inside only while the object is small enough for the API server's cost limit."""

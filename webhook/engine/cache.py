@@ -1,10 +1,7 @@
 """The engine's one cache. It holds what is compiled from policies and records, and never an answer."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, TypeVarTuple
-
-_T = TypeVar("_T")
-_Arguments = TypeVarTuple("_Arguments")
+from typing import Any
 
 BUDGET = 8 * 1024 * 1024
 _ENTRY_SIZE = 2048
@@ -26,10 +23,10 @@ class Cache:
         self._old: dict[Any, Any] = {}
         self._size = 0
 
-    def get(self, make: Callable[[*_Arguments], _T], *arguments: *_Arguments) -> _T:
+    def get[T, *Arguments](self, make: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Return `make(*arguments)`, which must depend on nothing else."""
         key = (make, arguments)
-        value: _T = self._young.get(key, self)
+        value: T = self._young.get(key, self)
         if value is not self:
             return value
         value = self._old.pop(key) if key in self._old else make(*arguments)

@@ -33,7 +33,7 @@ class Engine:
         self,
         policy_set: PolicySet,
         environment: Environment,
-        previous: "Engine | None" = None,
+        previous: Engine | None = None,
         *,
         cache_bytes: int = BUDGET,
     ) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Final, Generic, TypeVar
+from typing import Final
 
 import msgspec
 from msgspec.structs import replace
@@ -20,7 +20,6 @@ from webhook.policy.model import Policy, PolicyException
 from webhook.workloads import pods
 from webhook.workloads.namespaces import Namespace
 
-_T = TypeVar("_T")
 _Candidate = tuple[Policy, tuple[Match, ...]]
 """A policy that covers a namespace, with those of its exclusions that do."""
 
@@ -45,7 +44,7 @@ class Matched(msgspec.Struct, frozen=True):
 
 
 def match(
-    target: Target, covering: "NamespacePolicies", new: list[Part], *, defaults: bool, auditing: bool
+    target: Target, covering: NamespacePolicies, new: list[Part], *, defaults: bool, auditing: bool
 ) -> Matched:
     """Match the object as its author wrote it. With `auditing`, policies in Audit mode count like others."""
     policies, errors = covering.matching(target, new)
@@ -79,7 +78,7 @@ def match(
 
 def _with_teams(
     target: Target,
-    covering: "NamespacePolicies",
+    covering: NamespacePolicies,
     object_parts: list[Part],
     policies: tuple[Policy, ...],
     errors: Mapping[Policy, str],
@@ -95,7 +94,7 @@ def _with_teams(
 
 def without_excepted(
     target: Target,
-    covering: "NamespacePolicies",
+    covering: NamespacePolicies,
     object_parts: list[Part],
     policies: tuple[Policy, ...],
     errors: Mapping[Policy, str],
@@ -121,7 +120,7 @@ def _exempts(exception: PolicyException, subject: Subject) -> bool:
         return False
 
 
-def enforce_differs(target: Target, covering: "NamespacePolicies", ownerless: Json) -> bool:
+def enforce_differs(target: Target, covering: NamespacePolicies, ownerless: Json) -> bool:
     """Whether `enforce` would treat the target otherwise if it did not claim to be made by KubeRay."""
 
     def enforcing(document: Json) -> set[Policy]:
@@ -141,7 +140,7 @@ def skip_list(document: Json | None) -> frozenset[str]:
     return frozenset(name.strip() for name in text.split(",")) if text else _NONE
 
 
-def newly_skipped(target: Target, covering: "NamespacePolicies", remembered: Iterable[str]) -> frozenset[str]:
+def newly_skipped(target: Target, covering: NamespacePolicies, remembered: Iterable[str]) -> frozenset[str]:
     """Return those of the record's policies that this update starts to skip."""
     skip = skip_list(target.object)
     already = skip_list(target.old) if skip else skip
@@ -168,7 +167,7 @@ def _failed(policy: Policy, error: str, failed_before: bool) -> Finding:
     return Finding("denied" if denies else "warned", error, policy.name, title="match", source=source)
 
 
-def _stored(target: Target, new: list[Part], covering: "NamespacePolicies") -> list[Part]:
+def _stored(target: Target, new: list[Part], covering: NamespacePolicies) -> list[Part]:
     """Return the stored object's parts with their author's view. Only CEL needs the workers."""
     if covering.has_conditions:
         return authors_view.all_stored(target, new)
@@ -179,12 +178,12 @@ def _stored(target: Target, new: list[Part], covering: "NamespacePolicies") -> l
     ]
 
 
-class _LabelIndex(Generic[_T]):
+class _LabelIndex[T]:
     """Items, each filed under the rarest label that its selector requires."""
 
-    def __init__(self, items: list[tuple[_T, selectors.Selector]]) -> None:
-        self._filed: dict[str, dict[str, list[_T]]] = {}
-        self._loose: list[_T] = []
+    def __init__(self, items: list[tuple[T, selectors.Selector]]) -> None:
+        self._filed: dict[str, dict[str, list[T]]] = {}
+        self._loose: list[T] = []
         crowds = Counter(need for _, selector in items for need in selector)
         for item, selector in items:
             if exact := [need for need in selector if need.operator == "In"]:
@@ -194,7 +193,7 @@ class _LabelIndex(Generic[_T]):
             else:
                 self._loose.append(item)
 
-    def find(self, labels: Mapping[str, str]) -> list[_T]:
+    def find(self, labels: Mapping[str, str]) -> list[T]:
         found = self._loose
         for key in self._filed.keys() & labels.keys():
             found = found + self._filed[key].get(labels[key], [])

@@ -43,7 +43,7 @@ class Context:
             self._subject = self._make_subject()
         return self._subject
 
-    def stored(self) -> "Context":
+    def stored(self) -> Context:
         """Return the same for the stored object of an update."""
         if self._stored is None:
             target, new = self.subject().target, self.subject().parts
@@ -109,7 +109,7 @@ class Sources(msgspec.Struct, frozen=True):
             return value
         return value.resolve(msgspec.structs.replace(self, path=path) if value.reads_part else self)
 
-    def as_stored(self) -> "Sources":
+    def as_stored(self) -> Sources:
         """Return the sources as the stored object has them, for a part that exists already."""
         return Sources(self.context.stored(), self.part, self.part.stored or {})
 

@@ -37,7 +37,7 @@ class KeyPair:
         """Raise CertificateError unless the two belong together and are valid at this time."""
         try:
             key = serialization.load_pem_private_key(self.key, password=None)
-        except (ValueError, TypeError, exceptions.UnsupportedAlgorithm):
+        except ValueError, TypeError, exceptions.UnsupportedAlgorithm:
             raise CertificateError("the key is not an unencrypted private key in PEM format") from None
         if key.public_key() != self.certificate.public_key():
             raise CertificateError("the key does not belong to the certificate")
@@ -63,7 +63,7 @@ def bundle(trusted: Sequence[x509.Certificate]) -> bytes:
 def signed_by(certificate: x509.Certificate, issuer: x509.Certificate) -> bool:
     try:
         certificate.verify_directly_issued_by(issuer)
-    except (ValueError, TypeError, exceptions.InvalidSignature):
+    except ValueError, TypeError, exceptions.InvalidSignature:
         return False
     return True
 

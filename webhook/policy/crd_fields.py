@@ -27,9 +27,9 @@ class Schema(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True, gc
     """The part of an OpenAPI schema that shapes need. Descriptions, most of a CRD, are never decoded."""
 
     type: str = ""
-    properties: "dict[str, Schema] | None" = None
-    items: "Schema | None" = None
-    additional_properties: "Schema | bool" = False
+    properties: dict[str, Schema] | None = None
+    items: Schema | None = None
+    additional_properties: Schema | bool = False
     required: tuple[str, ...] = ()
     enum: tuple[Any, ...] = ()
     pattern: str = ""
@@ -39,7 +39,7 @@ class Schema(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True, gc
     list_keys: tuple[str, ...] = msgspec.field(default=(), name="x-kubernetes-list-map-keys")
     open: bool = msgspec.field(default=False, name="x-kubernetes-preserve-unknown-fields")
 
-    def at(self, path: Path) -> "Schema | None":
+    def at(self, path: Path) -> Schema | None:
         schema: Schema | None = self
         for step in path:
             if schema is not None:

@@ -66,7 +66,7 @@ def _lost_by_kubectl(new: Json, old: Json | None, resource: Resource, crds: Crds
         return []
     try:
         spec = json.loads(text)["spec"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return []
     applied = resource.with_spec(spec)
     if applied == resource.text:

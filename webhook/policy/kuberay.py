@@ -147,7 +147,7 @@ def _deletion_strategy(strategy: Json) -> str | None:
 def _yaml_map(text: str) -> str | None:
     try:
         return None if isinstance(yaml.safe_load(text), dict | None) else "must be a YAML map"
-    except (yaml.YAMLError, RecursionError):
+    except yaml.YAMLError, RecursionError:
         return "is not valid YAML"
 
 

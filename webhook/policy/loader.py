@@ -50,7 +50,7 @@ class Files:
     crds: Crds
     """The CRDs against which the files were checked."""
 
-    def with_problems(self, more: list[Problem]) -> "Files":
+    def with_problems(self, more: list[Problem]) -> Files:
         return replace(self, problems=sorted([*self.problems, *more]))
 
     def policy_set(self) -> PolicySet:
@@ -99,7 +99,7 @@ def _looks_like_policy(file: Path) -> bool:
         return False
     try:
         return _holds_policy(_read(file))
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         return False
 
 

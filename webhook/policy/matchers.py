@@ -32,7 +32,7 @@ class Globs:
     """None where every pattern is a plain name."""
 
     @classmethod
-    def of(cls, patterns: list[str] | None) -> "Globs | None":
+    def of(cls, patterns: list[str] | None) -> Globs | None:
         if patterns is None:
             return None
         plain = not any(mark in pattern for pattern in patterns for mark in "*?[")

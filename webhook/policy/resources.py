@@ -35,7 +35,7 @@ class Resource:
     last_good_spec: str
 
     @classmethod
-    def of(cls, manifest: Json) -> "Resource":
+    def of(cls, manifest: Json) -> Resource:
         name = definitions.identity(manifest)
         text = definitions.to_text(definitions.as_written(manifest) | {"metadata": name})
         last_good = paths.get(manifest, ("status", LAST_GOOD))
@@ -99,7 +99,7 @@ def load(resource: Resource, crds: Crds = NO_CRDS) -> Loaded:
 def _last_good(resource: Resource, crds: Crds) -> Definition | None:
     try:
         spec = json.loads(resource.last_good_spec)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     origin = f"{resource.origin} (last good version)"
     defined = definitions.define(definitions.from_text(resource.with_spec(spec), origin), crds=crds)

@@ -29,8 +29,8 @@ class Shape:
     shorthand: str = ""
     """A field whose value may stand for the whole object."""
 
-    item: "Shape | None" = None
-    item_at: "Callable[[str], Shape] | None" = None
+    item: Shape | None = None
+    item_at: Callable[[str], Shape] | None = None
     """For a map whose values differ by their key, gives one key's shape. It narrows `item`."""
     keys: names.Format | None = None
     key_rule: Callable[[str], str | None] | None = None
@@ -67,14 +67,14 @@ class Shape:
             return not self.identity
         return self.atomic or self.type not in ("object", "map")
 
-    def at(self, path: Path) -> "Shape":
+    def at(self, path: Path) -> Shape:
         """Return the shape of what lies at a path, or ANY if that is unknown."""
         shape = self
         for step in path:
             shape = (shape.member(step) if isinstance(step, str) else shape.item) or ANY
         return shape
 
-    def member(self, key: str) -> "Shape | None":
+    def member(self, key: str) -> Shape | None:
         """Return the shape of an object's field or of a map's value, or None if there is no such field."""
         return self.item_at(key) if self.item_at else self.fields.get(key) or self.item
 

@@ -28,7 +28,7 @@ class Gang:
     """The labels of each group's pods. A group is known by its index here."""
 
     @classmethod
-    def of(cls, pod: Json, pod_sets: list[PodSet]) -> "Gang":
+    def of(cls, pod: Json, pod_sets: list[PodSet]) -> Gang:
         """Describe the gang that a Ray pod belongs to."""
         cluster = paths.get(pod, paths.label(pods.CLUSTER_LABEL)) or ""
         namespace = paths.get(pod, ("metadata", "namespace")) or ""

@@ -76,7 +76,7 @@ class AdmissionEndpoint:
             answer = limit.response
         except reviews.NotAReview as error:
             return self._refuse(bodies.RequestRefused(400, "not_a_review", str(error)))
-        except (OSError, web.RequestPayloadError):
+        except OSError, web.RequestPayloadError:
             return self._refuse(bodies.RequestRefused(400, "not_a_review", "the body was cut short"))
         if answer is None:
             return _failure(500, "raypolicy could not answer this review; its log says why")
@@ -100,7 +100,7 @@ class AdmissionEndpoint:
             while not isinstance(answer := self._attempt(body, validating, fetched, started), bytes):
                 with self._holding(body):
                     fetched = await answer(fetched)
-        except (bodies.RequestRefused, reviews.OverLimit, reviews.NotAReview):
+        except bodies.RequestRefused, reviews.OverLimit, reviews.NotAReview:
             raise
         except Exception:
             review = reviews.parse(body)

@@ -25,7 +25,7 @@ class Batch:
         self._endpoint = endpoint
         self._waiting: dict[Connection, None] = {}
 
-    def add(self, connection: "Connection") -> None:
+    def add(self, connection: Connection) -> None:
         if not self._waiting:
             asyncio.get_running_loop().call_soon(self._answer_all)
         self._waiting[connection] = None

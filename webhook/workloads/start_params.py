@@ -98,7 +98,7 @@ def json_map(text: str) -> dict[str, Any] | None:
     """Return the JSON object that a text holds, or None."""
     try:
         parsed = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return parsed if isinstance(parsed, dict) else None
 

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 import msgspec
 from msgspec.structs import replace
@@ -64,7 +64,6 @@ class _Suspect(msgspec.Struct, frozen=True):
 _Prepared = tuple[Check, Path, list[Any]]
 """A check, the container that it is for, and its shared values."""
 
-_R = TypeVar("_R", bound=Rule)
 
 _GROUPS = dict.fromkeys(("headGroupSpec", "workerGroupSpecs"))
 _UNREAD_ANNOTATIONS = dict.fromkeys((records.KEY, names.LAST_APPLIED))
@@ -409,7 +408,7 @@ def _path(field: Field, fault: _Fault) -> Path:
     return tuple(fault.container[-1] if step == SOME_CONTAINER else step for step in field.path)
 
 
-def _under(path: Path, rules: Iterable[_R]) -> list[_R]:
+def _under[R: Rule](path: Path, rules: Iterable[R]) -> list[R]:
     """Return the rules for a field or for anything inside it."""
     if ANY_CONTAINER not in path:
         return [rule for rule in rules if rule.path[: len(path)] == path]

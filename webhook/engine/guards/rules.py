@@ -88,10 +88,10 @@ class Guard:
     """Picks the keys for which SOME stands. It is asked when a plan is compiled, not in each request."""
     when: tuple[Field, ...] = ()
     """Fields of which one must be set for the fault to be possible. The default is the first field."""
-    provided: "Callable[[Facts], object] | None" = None
+    provided: Callable[[Facts], object] | None = None
     """What must be true of the facts. It is asked once for a cluster, not for each group."""
 
-    def only_with(self, switch: Field) -> "Guard":
+    def only_with(self, switch: Field) -> Guard:
         """Return the same guard for values that have no effect unless another field is true."""
         return replace(
             self,

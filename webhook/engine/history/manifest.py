@@ -77,7 +77,7 @@ def _last_applied(target: Target, document: Json) -> dict[str, Json]:
     kind = target.request.object["kind"]
     try:
         manifest = msgspec.json.decode(records.text_of(document, names.LAST_APPLIED) or "{}", type=Json)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return {}
     if any(validation.mistyped(manifest, kuberay.OBJECTS[kind])):
         return {}

@@ -34,7 +34,7 @@ def against_limits(rules: Iterable[Rule], limits: Iterable[Rule]) -> frozenset[t
     return frozenset(
         (rule.rank, rule.path)
         for rule in rules
-        if is_teams(rule.policy) and any(all(map(_same_step, path, rule.path)) for path in held)
+        if is_teams(rule.policy) and any(all(map(_same_step, path, rule.path, strict=False)) for path in held)
     )
 
 

@@ -22,7 +22,7 @@ from webhook.workloads.kinds.adapter import PartType
 class Branch:
     """A map, which merges by key."""
 
-    def __init__(self, children: dict[str, tuple[str, "Node"]]) -> None:
+    def __init__(self, children: dict[str, tuple[str, Node]]) -> None:
         self._children = [
             (key, pointer, None if node.passive else node, node, node.ready)
             for key, (pointer, node) in children.items()
@@ -55,7 +55,7 @@ class Branch:
 class Items:
     """A list that merges by identity. The author's order is kept, and new items go last."""
 
-    def __init__(self, children: dict[Any, tuple[bool, "Node"]], pointer: str, *, sidecars: bool) -> None:
+    def __init__(self, children: dict[Any, tuple[bool, Node]], pointer: str, *, sidecars: bool) -> None:
         self._children = [(step, whole, node) for step, (whole, node) in children.items()]
         self._children.sort(key=lambda child: child[0] != 0)
         self._pointer = pointer
@@ -102,7 +102,7 @@ class Items:
 class Tolerations(Items):
     """A policy's toleration is not added where another already tolerates the same taints."""
 
-    def __init__(self, children: dict[Any, tuple[bool, "Node"]], pointer: str, rules: Sequence[Rule]) -> None:
+    def __init__(self, children: dict[Any, tuple[bool, Node]], pointer: str, rules: Sequence[Rule]) -> None:
         super().__init__(children, pointer, sidecars=False)
         earlier = {each.path[-1] for each in rules if isinstance(each, Remembered)}
         values: dict[Any, Json] = {each.path[-1]: substitution.source_of(each.value) for each in rules}

@@ -68,7 +68,7 @@ def _judge(family: Family, target: Target, covering: Mapping[Kind, NamespacePoli
 
 
 def _findings(
-    policy: Policy, error: str | None, workload: Workload, earlier: "_Earlier", request: Target
+    policy: Policy, error: str | None, workload: Workload, earlier: _Earlier, request: Target
 ) -> Iterator[Finding]:
     def finding(action: Action, violation: Violation, block: Requirements, note: str = "") -> Finding:
         reason, required = violation.reason + note, block is policy.require

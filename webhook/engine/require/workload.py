@@ -28,7 +28,7 @@ Run = Callable[[Target], Pass]
 class Workload:
     """One object, as the policies of its own kind see it. Each view is worked out only when it is needed."""
 
-    def __init__(self, target: Target, family: "Family") -> None:
+    def __init__(self, target: Target, family: Family) -> None:
         self.target = target
         # Nothing is merged here, so the object need not be split into its groups.
         whole = Part(OBJECT, target.kind.part, None, "", target.object, target.object, target.object)

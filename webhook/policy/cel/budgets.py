@@ -12,7 +12,7 @@ class Budget:
     steps: int
 
     @property
-    def advisory(self) -> "Budget":
+    def advisory(self) -> Budget:
         """The budget for `warn` and Audit mode, which must never be the cause of a denial."""
         return Budget(f"{self.name} that only report", self.steps // 2)
 

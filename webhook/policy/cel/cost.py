@@ -43,7 +43,7 @@ class Size:
     known: Sequence[Any] | None = None
     """All the values that it can be, where they come straight from the variables or the expression."""
 
-    def __init__(self, length: float, weight: float, item: "Size | None" = None, most: float = math.inf):
+    def __init__(self, length: float, weight: float, item: Size | None = None, most: float = math.inf):
         self.length = length
         """Its items or characters."""
         self.weight = weight
@@ -52,11 +52,11 @@ class Size:
         """Its value, if it is a whole number."""
         self._item = item
 
-    def item(self) -> "Size":
+    def item(self) -> Size:
         """The size of any of its items, keys or values."""
         return self._item or Size(self.weight, self.weight)
 
-    def field(self, name: str) -> "Size":
+    def field(self, name: str) -> Size:
         return self.item()
 
 

@@ -63,7 +63,7 @@ class Expression:
         self._last: tuple[bytes, Any] | None = None
 
     @staticmethod
-    def recorded(text: str, variables: tuple[str, ...], meter: Meter) -> "Expression":
+    def recorded(text: str, variables: tuple[str, ...], meter: Meter) -> Expression:
         """Compile an expression that a request brought. Raises CelError."""
         if text not in meter.known:
             if (steps := len(text) * _COMPILED_CHARACTER) > meter.left(RECORD_BUDGET):

@@ -35,8 +35,8 @@ class Reads:
     """What is read of one value: all of it, some of its fields, or something of each of its items."""
 
     whole: bool = False
-    fields: dict[str, "Reads"] = field(default_factory=dict)
-    items: "Reads | None" = None
+    fields: dict[str, Reads] = field(default_factory=dict)
+    items: Reads | None = None
 
     def kept(self, value: Any) -> Any:
         """Return as little of a value as gives the expression the same result."""

@@ -25,7 +25,7 @@ class Name:
 class Field:
     """`a.b`, `a.?b`, `a['b']` or `has(a.b)`."""
 
-    operand: "Node"
+    operand: Node
     name: str
     tests_presence: bool = False
 
@@ -35,30 +35,30 @@ class Call:
     """A function or an operator. A method's receiver is its first argument."""
 
     function: str
-    arguments: tuple["Node", ...]
+    arguments: tuple[Node, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Collection:
     """A list's items, or a map's keys and values."""
 
-    members: tuple["Node", ...]
+    members: tuple[Node, ...]
     has_computed_keys: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Binding:
     name: str
-    value: "Node"
-    body: "Node"
+    value: Node
+    body: Node
 
 
 @dataclass(frozen=True, slots=True)
 class Loop:
     variable: str
-    over: "Node"
+    over: Node
     accumulator: str
-    step: "Node"
+    step: Node
 
 
 Node = Literal | Name | Field | Call | Collection | Binding | Loop
