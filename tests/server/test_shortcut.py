@@ -93,11 +93,12 @@ async def test_pipelined_reviews_are_answered_in_order(serve):
     ("data", "status"),
     [
         (harness.head(2) + b"{}", 400),
+        (harness.head(0), 400),
         (b"nonsense\r\n\r\n", 400),
         (PLAIN.replace(b"/mutate", b"/other"), 404),
         (harness.head(len(REVIEW), "Connection: close\r\n") + REVIEW, 200),
     ],
-    ids=["no review", "no HTTP", "another path", "asked to close"],
+    ids=["no review", "no body", "no HTTP", "another path", "asked to close"],
 )
 async def test_the_connection_ends_where_it_would_without_the_shortcut(serve, data, status):
     served = await serve()

@@ -34,9 +34,13 @@ class Batch:
         waiting, self._waiting = self._waiting, {}
         # The reviews pass through the engine back to back, while the processor's caches are warm, and the
         # system calls of their writes follow.
-        answers = [connection.answer(self._endpoint) for connection in waiting]
-        for connection, answer in zip(waiting, answers, strict=True):
-            connection.finish(answer)
+        answers: dict[Connection, bytes | None] = {}
+        try:
+            for connection in waiting:
+                answers[connection] = connection.answer(self._endpoint)
+        finally:
+            for connection in waiting:
+                connection.finish(answers.get(connection))
 
 
 class Connection(web.RequestHandler):
@@ -64,7 +68,8 @@ class Connection(web.RequestHandler):
         if len(self._messages) != 1 or self._waiter is None or self._waiter.done():
             return None
         message, payload = self._messages[0]
-        if not _is_plain(message) or not payload.is_eof() or self.writing_paused or self._reading_paused:
+        is_whole = payload.is_eof() and not payload.at_eof()  # An empty body has no buffer.
+        if not (_is_plain(message) and is_whole) or self.writing_paused or self._reading_paused:
             return None
         endpoint.awaiting_request.pop(self, None)
         answer = endpoint.answer_at_once(message.path.partition("?")[0], b"".join(payload._buffer))
