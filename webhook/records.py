@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from webhook.documents import paths
+from webhook.documents import nesting, paths
 from webhook.documents.paths import Json, Path
 from webhook.workloads.kinds import KINDS, raycluster
 
@@ -118,6 +118,10 @@ def parse(text: str | None) -> Record | None:
     return None
 
 
+def is_deflated(text: str) -> bool:
+    return text.startswith(_DEFLATED)
+
+
 def later_keys(record: Record, text: str | None) -> dict[str, msgspec.Raw]:
     """Return the keys that a later release has added to the record that was parsed from this text."""
     if isinstance(record, _KnownRecord):
@@ -145,9 +149,19 @@ def entry_texts(data: bytes | msgspec.Raw) -> list[str]:
         raise BadRecord(str(error)) from None
 
 
+def size_of(entry_set: Set) -> int:
+    """Return how many entries a set has. A set for parts that do not exist may be unreadable."""
+    try:
+        return len(_items(entry_set.entries))
+    except _UNREADABLE:
+        return 0
+
+
 def parse_entry(text: str) -> Entry:
     try:
         entry = _entry(text)
+        if len(text) > 2 * nesting.DEEPEST:
+            nesting.check(msgspec.json.decode(text))
     except _UNREADABLE as error:
         raise BadRecord(str(error)) from None
     entry.template = entry.template or entry.formula
@@ -210,7 +224,7 @@ def steps_of(path: Path) -> Steps:
 def _inflated(text: str | None) -> str | bytes:
     if not isinstance(text, str) or len(text) > LONGEST:
         return ""
-    if not text.startswith(_DEFLATED):
+    if not is_deflated(text):
         return text
     try:
         return zlib.decompressobj().decompress(base64.b64decode(text[len(_DEFLATED) :]), _LONGEST_INFLATED)

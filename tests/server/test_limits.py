@@ -80,12 +80,11 @@ def test_an_oversized_or_undecodable_body_that_is_no_review_gets_an_http_error(s
     assert server.post(b"plain", {"Content-Encoding": "br"})[0] == 415
 
 
-@pytest.mark.parametrize("depth", [5000, 100_000])
-def test_a_deeply_nested_review_is_denied(server, depth):
-    body = harness.review().replace(
-        b'"spec": {', b'"spec": {"deep": ' + b"[" * depth + b"]" * depth + b",", 1
-    )
-    assert "nest" in verdict(server.post(body))
+def test_a_deeply_nested_review_is_denied(server):
+    deep = b"[" * 1_000_000 + b"]" * 1_000_000
+    body = harness.review().replace(b'"spec": {', b'"spec": {"deep": ' + deep + b",", 1)
+    assert "400000 values" in verdict(server.post(body))
+    assert "nest" in verdict(server.post(body.replace(deep, deep[700_000:1_300_000])))
 
 
 def test_a_review_of_millions_of_tiny_values_is_denied(server):

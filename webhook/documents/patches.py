@@ -5,6 +5,7 @@ from typing import Any
 
 import jsonpatch
 
+from webhook.documents import nesting
 from webhook.documents.paths import Json
 
 
@@ -29,6 +30,7 @@ def between(before: Any, after: Any, pointer: str = "") -> list[Json]:
     """
     if before is after or before == after:
         return []
+    nesting.check_depth(pointer.count("/"))
     operations: list[Json] = []
     if isinstance(before, dict) and isinstance(after, dict):
         operations += ({"op": "remove", "path": pointer + token(key)} for key in before if key not in after)

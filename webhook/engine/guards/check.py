@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from webhook import records
-from webhook.documents import names, paths
+from webhook.documents import names, nesting, paths
 from webhook.documents.paths import EMPTY, Json, Path
 from webhook.engine import authors_view, messages, model, parts
 from webhook.engine.guards import namespace
@@ -385,6 +385,7 @@ class _Inspection:
 
 def _fields_in(path: Path, value: Any) -> Iterator[Path]:
     """Yield the path of a value, and those of the fields inside it. Lists are not entered."""
+    nesting.check_depth(len(path))
     yield path
     if isinstance(value, dict):
         for key, inner in value.items():

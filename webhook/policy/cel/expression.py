@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from webhook.documents import nesting
 from webhook.policy.cel import cost, library, reads, syntax
 from webhook.policy.cel.budgets import RECORD_BUDGET, Budget, Meter
 
@@ -98,6 +99,7 @@ class Expression:
 
     def _run(self, data: Mapping[str, Any]) -> Any:
         try:
+            nesting.check(data)
             result = self._program.eval(data=data)
             kind = result.type().name()
             if kind == "ERROR":
