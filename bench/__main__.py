@@ -13,6 +13,7 @@ from bench import (
     costs,
     features,
     fleet,
+    heaviest,
     neighbours,
     ray_pods,
     requirements,
@@ -40,6 +41,7 @@ PARTS: dict[str, Callable[[Options], None]] = {
     "reports": lambda _: fleet.reports(),
     "memory": lambda options: fleet.memory(options.requests),
     "neighbours": lambda options: neighbours.run(options.seconds),
+    "heaviest": lambda _: heaviest.run(),
     "commands": lambda _: commands.run(),
 }
 

@@ -487,3 +487,15 @@ def test_a_refresh_on_a_parent_is_removed_so_that_its_cluster_never_inherits_it(
     result = admit(pool("new"), changed(old, REFRESH), old)
     assert result.object == old
     assert "put it on the RayCluster" in result.warnings[0]
+
+
+def test_too_many_values_on_groups_that_all_differ_are_refused_but_not_on_alike_ones():
+    labels = {f"key-{number}": "value" for number in range(50)}
+    using = engine({"enforce": {"groups": [{"labels": labels, "maxReplicas": {"atMost": 1}}]}})
+
+    def denial(count, most):
+        groups = (group(f"g{index}", {"maxReplicas": most(index)}) for index in range(count))
+        return admit(using, cluster(*groups)).denial
+
+    assert (denial(78, lambda index: index + 2), denial(100, lambda _: 2)) == (None, None)
+    assert "more than 4000 values on groups that all differ" in denial(79, lambda index: index + 2)

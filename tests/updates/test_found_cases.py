@@ -370,3 +370,14 @@ def test_a_list_that_enforce_emptied_at_a_restore_stays_as_stored():
     backup = stored(options("defaults", {"name": "a"}), cluster())
     restored = stored(options("enforce", {"name": "a", "absent": True}), backup)
     assert stored(options("enforce", {"name": "b"}), cluster(), restored)["spec"] == restored["spec"]
+
+
+def test_tied_values_from_several_restores_all_go_back():
+    live = stored(engine("defaults: {groups: [{template: {spec: {nodeSelector: {zone: a}}}}]}"), cluster())
+    tolerating = engine(
+        "defaults: {labelSelectors: [{rayLabel: zone, nodeLabel: zone, tolerations: [{key: z}]}]}"
+    )
+    for using in (TIED, engine(), tolerating, engine()):
+        live = stored(using, live)
+    assert pod_spec(worker(live))["tolerations"] == [{"key": "z"}]
+    assert stored(engine(), cluster(), live)["spec"] == live["spec"]

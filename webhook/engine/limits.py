@@ -27,6 +27,8 @@ MOST_RULES: Final = 6000
 """The rules for each part, added up. This is what a merge costs."""
 MOST_VARIETIES: Final = 200
 """An update compiles a plan for each different run of entries in the record."""
+MOST_VARIED_ENTRIES = 4000
+"""The entries in those runs, added up."""
 MOST_TEAM_WORK: Final = 20_000
 """See `team_cost`. It is checked before any plan is compiled."""
 
@@ -67,14 +69,26 @@ def _could_pass_layout_limits(pods: list[Json | None]) -> bool:
 def check_record(text: str | None, result: Evaluation, stored: records.Record | None) -> None:
     if text is not None and len(text) > records.LONGEST:
         raise TooLarge(messages.RECORD_TOO_LONG)
-    record = records.parse(text) if len(result.parts) > MOST_VARIETIES else None
+    # Only a record that had to be deflated can hold so much.
+    record = (
+        records.parse(text)
+        if text and (len(result.parts) > MOST_VARIETIES or records.is_deflated(text))
+        else None
+    )
+    if record is None:
+        return
     # An earlier release may have stored more.
-    if record and _varieties(record) > max(MOST_VARIETIES, _varieties(stored) if stored else 0):
+    now, before = _varieties(record), _varieties(stored) if stored else []
+    if len(now) > max(MOST_VARIETIES, len(before)):
         raise TooLarge(messages.TOO_MANY_VARIETIES.format(most=MOST_VARIETIES))
+    if sum(now) > max(MOST_VARIED_ENTRIES, sum(before)):
+        raise TooLarge(messages.TOO_MANY_VARIED_ENTRIES.format(most=MOST_VARIED_ENTRIES))
 
 
-def _varieties(record: records.Record) -> int:
-    return sum(any(key.startswith("worker") for key in each.parts) for each in record.sets)
+def _varieties(record: records.Record) -> list[int]:
+    """Return the number of entries in each of the worker groups' sets."""
+    sets = (each for each in record.sets if any(key.startswith("worker") for key in each.parts))
+    return [records.size_of(each) for each in sets]
 
 
 def check_pods(specs: Sequence[Json | None], worker_groups: int) -> None:

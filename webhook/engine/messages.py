@@ -40,6 +40,9 @@ CROWDED_POD = "a pod has more than {most} containers"
 TOO_MANY_LAYOUTS = "the groups have more than {most} different lists of sidecars; use the same names"
 TOO_MANY_NAMES = "groups whose containers' names differ have more than {most} containers; use the same names"
 TOO_MANY_RULES = "policy has more than {most} values for this cluster; use fewer groups or containers"
+TOO_MANY_VARIED_ENTRIES = (
+    "policy sets more than {most} values on groups that all differ; use fewer groups, or more alike ones"
+)
 TOO_MANY_VARIETIES = "policy would set different values in more than {most} groups"
 TOO_MANY_IMAGE_VOLUMES = "the object has more than {most} image volumes"
 TEAM_POLICIES_TOO_LARGE = (

@@ -7,6 +7,7 @@ import msgspec
 
 from webhook import records
 from webhook.documents import equality, paths
+from webhook.documents.paths import Path
 from webhook.engine.history import kueue_additions, remembered
 from webhook.engine.history.past import NO_PAST, Past
 from webhook.engine.merge.evaluation import Evaluation
@@ -15,6 +16,9 @@ from webhook.engine.model import Part, Remembered, Write
 from webhook.engine.sources import Context
 from webhook.policy.substitution import Template, source_of
 from webhook.workloads import pods
+
+_Written = dict[Path, list[Any]]
+"""For each field that the merge wrote, the values as their policies state them."""
 
 
 def write(result: Evaluation, past: Past, name: str, *, queued: bool) -> tuple[str | None, set[str]]:
@@ -63,8 +67,11 @@ def _kept(part: Part, merged: Merged, past: Past, context: Context) -> list[str]
     """Return the entries that stay in the record although the merge did not write them."""
     entries = [text for _, text in _restored(part, merged, past, context)] if past.brought else []
     if (memory := part.memory) and (memory.released or memory.unknown):
+        written = _by_path(merged)
         entries += [
-            records.amended(e.entry, released=True) for e in memory.released if _stays(e, part, merged)
+            records.amended(e.entry, released=True)
+            for e in memory.released
+            if _stays(e, part, merged, written)
         ]
         entries += () if past.refreshing else memory.unknown
     return entries
@@ -72,9 +79,10 @@ def _kept(part: Part, merged: Merged, past: Past, context: Context) -> list[str]
 
 def _restored(part: Part, merged: Merged, past: Past, context: Context) -> Iterator[tuple[Remembered, str]]:
     """Yield the entries that a restored or copied object brought, and whose values it still holds."""
+    written = _by_path(merged)
     for each, value in past.brought.get(part.key, ()):
-        if not _stays(each, part, merged):
-            if each.list_edit == "add" and (longer := _grown(each, value, merged)):
+        if not _stays(each, part, merged, written):
+            if each.list_edit == "add" and (longer := _grown(each, value, merged, written)):
                 items = msgspec.json.decode(records.items_entry(each.entry))
                 yield (
                     each,
@@ -91,17 +99,26 @@ def _restored(part: Part, merged: Merged, past: Past, context: Context) -> Itera
             yield each, records.amended(each.entry, restored=True)
 
 
-def _stays(value: Remembered, part: Part, merged: Merged) -> bool:
+def _by_path(merged: Merged) -> _Written:
+    written: _Written = {}
+    for each in merged.writes:
+        written.setdefault(each.rule.path, []).append(source_of(each.rule.value))
+    return written
+
+
+def _stays(value: Remembered, part: Part, merged: Merged, written: _Written) -> bool:
     path = value.path
-    unchanged = equality.same(paths.get(merged.value, path), paths.get(part.sent, path), path)
-    return unchanged and all(write.rule.path != path for write in merged.writes)
+    return path not in written and equality.same(
+        paths.get(merged.value, path), paths.get(part.sent, path), path
+    )
 
 
-def _grown(brought: Remembered, sent: list[Any], merged: Merged) -> list[Any] | None:
+def _grown(brought: Remembered, sent: list[Any], merged: Merged, written: _Written) -> list[Any] | None:
     """Return a list to which today's policy has only added, if the brought entry's items are not today's."""
-    today = [source_of(write.rule.value) for write in merged.writes if write.rule.path == brought.path]
+    if source_of(brought.value) in written.get(brought.path, ()):
+        return None
     now: list[Any] = paths.get(merged.value, brought.path) or []
-    return now if source_of(brought.value) not in today and all(item in now for item in sent) else None
+    return now if all(item in now for item in sent) else None
 
 
 def _restored_scheduler(result: Evaluation, past: Past) -> str | None:

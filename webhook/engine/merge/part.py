@@ -142,8 +142,7 @@ class _PutBack(Weighed):
         # Groups that differ only in their tied labels share this plan.
         self.plan = cache.get(Plan, tuple(rules), part_type, cache)
         tied: dict[tuple[Path, str], list[Remembered]] = {}
-        # A restored label was there before the others were tied, and they may follow it.
-        for each in sorted(remembered, key=lambda each: not each.restored):
+        for each in remembered:
             if each.origin:
                 tied.setdefault(each.origin, []).append(each)
         self.ties = [(origin, Plan(each, part_type, cache)) for origin, each in tied.items()]
@@ -160,12 +159,20 @@ def _put_back(
 ) -> Merged:
     compiled = merger.cache.get(_PutBack, merger.cache, remembered, today, part.type, autoscaling)
     merged = merger.apply(compiled.plan, part, banned)
-    for (source, value), tie in compiled.ties:
-        label = pods.label_at(merged.value, source)
-        # The stored label may have been edited while the webhook was off, and then the value stays.
-        if label == value or label == pods.label_at(part.stored or {}, source):
+    waiting = compiled.ties
+    # After a restore, one tied value can follow another, so the rest are tried again while any goes back.
+    while ready := [each for each in waiting if _is_still_tied(each[0], part, merged)]:
+        for _, tie in ready:
             merged = merger.apply(tie, part, banned, merged)
+        waiting = [each for each in waiting if each not in ready]
     return merged
+
+
+def _is_still_tied(origin: tuple[Path, str], part: Part, merged: Merged) -> bool:
+    """The stored label may have been edited while the webhook was off, and then the value stays too."""
+    source, value = origin
+    label = pods.label_at(merged.value, source)
+    return bool(label == value or label == pods.label_at(part.stored or {}, source))
 
 
 def _acting(

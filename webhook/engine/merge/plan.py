@@ -51,10 +51,12 @@ class Plan(Weighed):
         self.fields = cache.get(FieldSet, tuple(dict.fromkeys(each.path for each in self.rules)), part_type)
         removing, standing = removals.split(self.rules)
         self.remover = removals.Remover(removing) if removing else None
-        self.tree = tree.compile(cache, standing, part_type)
+        # The groups of a stored cluster differ in few of their remembered values, so their plans share nodes.
+        nodes = cache if standing and isinstance(standing[0], Remembered) else Cache()
+        self.tree = tree.compile(nodes, standing, part_type)
         self.floating = [each for each in self.rules if _floats(each)]
         """The list items whose identity holds a substitution."""
-        self.draft = _draft(cache, standing, part_type)
+        self.draft = _draft(nodes, standing, part_type)
         self.size = sum(
             authors_view.weight(each) if isinstance(each, Remembered) else _SETTING_SIZE
             for each in self.rules
@@ -82,6 +84,7 @@ class Merger:
         self.environment = target.environment
         self.context = context
         self._shared: dict[Any, Any] = {}
+        self._of_request = target.meter.known
         self._last: tuple[object, Plan] | None = None
 
     def plan(
@@ -111,7 +114,10 @@ class Merger:
         key = (stack, part_type, autoscaling, entries, layout, scheduler, kueue)
         # Most groups have the same plan as the group before them.
         if self._last is None or key != self._last[0]:
-            self._last = key, self.cache.get(_todays, self.cache, self.environment, *key)
+            # The plans of a cluster with many layouts do not all fit the cache, and each is used again.
+            if (plan := self._of_request.get(key)) is None:
+                plan = self._of_request[key] = self.cache.get(_todays, self.cache, self.environment, *key)
+            self._last = key, plan
         return self._last[1]
 
     def apply(self, plan: Plan, part: Part, banned: Banned, onto: Merged | None = None) -> Merged:

@@ -121,15 +121,12 @@ Node = Branch | Items | Leaf | ListLeaf
 
 
 def compile(cache: Cache, rules: Iterable[Rule], part_type: PartType) -> Branch:
-    """Compile rules for one kind of walk."""
+    """Compile rules for one kind of walk. Trees that are compiled with one cache share their equal nodes."""
     return _branch(cache, _by_step(rules, 0), part_type, 0, "")
 
 
 def _node(cache: Cache, rules: list[Rule], part_type: PartType, depth: int, pointer: str) -> Node:
-    # The groups of a stored cluster differ in few of their remembered values, and share the other nodes.
-    if isinstance(rules[0], Remembered):
-        return cache.get(_new_node, cache, tuple(rules), part_type, depth, pointer)
-    return _new_node(cache, tuple(rules), part_type, depth, pointer)
+    return cache.get(_new_node, cache, tuple(rules), part_type, depth, pointer)
 
 
 def _new_node(cache: Cache, rules: tuple[Rule, ...], part_type: PartType, depth: int, pointer: str) -> Node:
