@@ -69,7 +69,9 @@ def run() -> None:
 
 def _rows(server: Target) -> Iterator[tuple[str, ...]]:
     def largest(make: Callable[[int], Json], most: int) -> tuple[int, Json]:
-        denied = bisect.bisect_left(range(1, most + 1), True, key=lambda n: not _ask(server, make(n))[1])
+        denied = bisect.bisect_left(
+            range(1, most + 1), True, key=lambda n: not _ask(server, make(n), tries=1)[1]
+        )
         return denied, make(denied)
 
     count, distinct = largest(lambda n: _groups(n, 2), limits.MOST_GROUPS)
@@ -104,8 +106,11 @@ def _later_steps(server: Target, manifest: Json) -> Iterator[tuple[float, bool]]
     yield _ask(server, edited, stored)
 
 
-def _ask(server: Target, document: Json, old: Json | None = None) -> tuple[float, bool]:
-    """Return the server's processor time for one review, and whether it was allowed."""
-    review, before = inputs.review(document, old), load.cpu_seconds(server.pid)
-    allowed = json.loads(servers.post(server, review))["response"]["allowed"]
-    return load.cpu_seconds(server.pid) - before, allowed
+def _ask(server: Target, document: Json, old: Json | None = None, tries: int = 5) -> tuple[float, bool]:
+    """Return the server's least processor time for a review, and whether it was allowed."""
+    review, times = inputs.review(document, old), []
+    for _ in range(tries):
+        before = load.cpu_seconds(server.pid)
+        allowed = json.loads(servers.post(server, review))["response"]["allowed"]
+        times.append(load.cpu_seconds(server.pid) - before)
+    return min(times), allowed
