@@ -1,6 +1,7 @@
 """The values of CEL's variables."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from webhook.documents import names, paths
@@ -48,19 +49,20 @@ def of_ray(cluster: Json | None, measure: Callable[[Json], list[Extent]]) -> cel
     """A job that runs on another cluster has no groups, and no `head`. Raises CelError."""
     spec = (cluster or EMPTY).get("spec") or {}
     sized = measure(cluster) if cluster else []
+    return cel.Lazy(_RAY_FIELDS if sized else _RAY_FIELDS[1:], partial(_field_of_ray, spec, sized))
 
-    def field(name: str) -> Any:
-        if name == "version":
-            version = versions.ray_version(spec, spec.get("headGroupSpec"))
-            return versions.show(version) if version else ""
-        if name == "autoscaling":
-            return bool(spec.get("enableInTreeAutoscaling"))
-        if name in ("min", "max"):
-            return _numbers(extents.totals(sized, at_most=name == "max"))
-        groups = (of_group(*each, extent) for each, extent in zip(clusters.groups(spec), sized, strict=False))
-        return next(groups) if name == "head" else list(groups)[1 if name == "workers" else 0 :]
 
-    return cel.Lazy(_RAY_FIELDS if sized else _RAY_FIELDS[1:], field)
+def _field_of_ray(spec: Json, sized: list[Extent], name: str) -> Any:
+    if name == "version":
+        version = versions.ray_version(spec, spec.get("headGroupSpec"))
+        return versions.show(version) if version else ""
+    if name == "autoscaling":
+        return bool(spec.get("enableInTreeAutoscaling"))
+    if name in ("min", "max"):
+        return _numbers(extents.totals(sized, at_most=name == "max"))
+    wanted = sized[:1] if name == "head" else sized
+    groups = [of_group(*each, extent) for each, extent in zip(clusters.groups(spec), wanted, strict=False)]
+    return groups[0] if name == "head" else groups[1:] if name == "workers" else groups
 
 
 def _numbers(amounts: sizes.Amounts) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """What requirements judge: an object as it will run, and what KubeRay will make of it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -42,7 +43,7 @@ class Workload:
         if self._sources is None:
             target, whole = self.target, self.subject.parts
             context = sources.context_of(
-                target, target.object, lambda: Subject(target, whole, self._family.ray)
+                target, target.object, partial(Subject, target, whole, self._family.ray)
             )
             self._sources = Sources(context, whole[0], target.object)
         return self._sources
