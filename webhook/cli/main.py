@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from webhook.cli import lean_imports
+
 _COMMANDS = {
     "serve": "Run the admission webhook.",
     "apply": "Print manifests with policy applied.",
@@ -30,8 +32,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        # The default of 700 collects again and again while modules load or a large object is decoded.
+        # The default collects again and again while modules load or a large object is decoded.
         gc.set_threshold(20_000, 10, 10)
+        lean_imports.prepare()
         command: click.Command = getattr(importlib.import_module(f"webhook.cli.{cmd_name}"), cmd_name)
         return command
 

@@ -14,7 +14,6 @@ from pathlib import Path
 
 import msgspec
 from kubernetes.aio.client.configuration import Configuration
-from kubernetes.aio.config import kube_config
 
 from webhook.cluster.kubeconfig import Cluster, ConfigError, ExecPlugin, Settings, User
 
@@ -132,6 +131,8 @@ async def _from_auth_provider(file: Path, name: str) -> str:
 
     A renewed token is written back to the file, as kubectl does, since the old refresh token may be spent.
     """
+    from kubernetes.aio.config import kube_config  # It takes 12 MiB, and few users have such an entry.
+
     merger, configuration = kube_config.KubeConfigMerger(str(file)), Configuration()
     only_the_user = {
         "users": merger.config_files[str(file)]["users"],
