@@ -1,6 +1,6 @@
 """A request leaves no reference cycle. One would keep the whole review in memory until a collection.
 
-In the compiled build, a function that is defined inside another is such a cycle.
+In the compiled build, a function that is defined inside another can be such a cycle.
 """
 
 import gc
