@@ -381,3 +381,17 @@ def test_tied_values_from_several_restores_all_go_back():
         live = stored(using, live)
     assert pod_spec(worker(live))["tolerations"] == [{"key": "z"}]
     assert stored(engine(), cluster(), live)["spec"] == live["spec"]
+
+
+def test_an_old_record_in_a_manifest_does_not_let_a_guard_drop_a_typed_label():
+    swapped = "defaults: {labelSelectors: [{rayLabel: zone, nodeLabel: zone, values: {a: b}}]}"
+    plain = "enforce: {labelSelectors: [{rayLabel: zone, nodeLabel: zone}]}"
+    manifest = stored(engine(swapped), cluster(group(pod={"nodeSelector": {"zone": "b"}})))
+    live = stored(
+        engine(swapped), changed(manifest, "metadata: {annotations: {raypolicy.io/refresh: now}}"), manifest
+    )
+    today = engine(swapped, f"{{match: {{selector: {{matchLabels: {{team: x}}}}}}, {plain}}}")
+    edited = changed(manifest, "metadata: {labels: {team: x}}")
+    worker(edited)["maxReplicas"] = 7
+    result = stored(today, edited, live)
+    assert worker(result)["labels"] == {"zone": "a"}

@@ -117,6 +117,8 @@ def _upheld(
             templates = (each for each in written.values() if isinstance(each.value, Template))
             if any(each.value.raw == claim.value.raw and each.path[:-1] == path[:-1] for each in templates):
                 return True
+        if part.stored is not None:
+            return False  # The stored record decides for a value that a guard leaves out of a running group.
         # The rest were ours too, but something that has changed since makes them invalid.
         if claim.role == "scheduler" and result.scheduler_refused and claim.was is None:
             # That today's scheduler cannot take a restored cluster is no reason to take out another one.
