@@ -111,14 +111,13 @@ def _upheld(
             return path in written and type(written[path].value) is Absent
         if path in written and equality.same(paths.get(merged.value, path), value, path):
             return True
+        if part.stored is not None:
+            return False  # In a part that exists already, the stored record decides any other value.
         # A copy's values are derived again, such as the gang's name from its own.
-        is_copy = part.stored is None and not (past.inherited or past.is_restore)
-        if is_copy and isinstance(claim.value, Template):
+        if isinstance(claim.value, Template) and not (past.inherited or past.is_restore):
             templates = (each for each in written.values() if isinstance(each.value, Template))
             if any(each.value.raw == claim.value.raw and each.path[:-1] == path[:-1] for each in templates):
                 return True
-        if part.stored is not None:
-            return False  # The stored record decides for a value that a guard leaves out of a running group.
         # The rest were ours too, but something that has changed since makes them invalid.
         if claim.role == "scheduler" and result.scheduler_refused and claim.was is None:
             # That today's scheduler cannot take a restored cluster is no reason to take out another one.
