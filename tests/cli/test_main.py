@@ -104,7 +104,7 @@ def test_apply_loads_neither_the_server_nor_a_cluster_client(policy, write, clus
     )
     modules = set(done.stdout.splitlines()[-1].split())
     assert "webhook.engine" in modules
-    assert not modules & {"webhook.server", "webhook.cluster", "cel_expr_python", "kubernetes.aio.client"}
+    assert not modules & {"webhook.server", "webhook.cluster", "cel_expr_python", "kubernetes"}
 
 
 def test_validate_lists_every_error_with_its_place_and_fix(run, policy):

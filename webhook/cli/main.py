@@ -7,8 +7,6 @@ from typing import Any
 
 import click
 
-from webhook.cli import lean_imports
-
 _COMMANDS = {
     "serve": "Run the admission webhook.",
     "apply": "Print manifests with policy applied.",
@@ -34,7 +32,6 @@ class _Commands(click.Group):
             return None
         # The default collects again and again while modules load or a large object is decoded.
         gc.set_threshold(20_000, 10, 10)
-        lean_imports.prepare()
         command: click.Command = getattr(importlib.import_module(f"webhook.cli.{cmd_name}"), cmd_name)
         return command
 

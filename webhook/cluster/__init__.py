@@ -3,3 +3,7 @@
 Objects are plain dictionaries. The `kubernetes` package's typed APIs would drop unknown fields, and
 `CoreV1Api` alone adds 18 MiB.
 """
+
+from webhook.cluster import lean_imports
+
+lean_imports.prepare()
