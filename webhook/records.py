@@ -7,7 +7,7 @@ groups there are. A record that is long all the same is deflated, in base64, beh
 import base64
 import zlib
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 import msgspec
 
@@ -16,18 +16,18 @@ from webhook.documents.paths import Json, Path
 from webhook.workloads.kinds import KINDS, raycluster
 
 KEY = raycluster.KIND.record_key
-TEMPLATE_KEY = "raypolicy.io/applied-to-template"
+TEMPLATE_KEY: Final = "raypolicy.io/applied-to-template"
 KEYS = (*dict.fromkeys(kind.record_key for kind in KINDS.values()), TEMPLATE_KEY)
-REFRESH = "raypolicy.io/refresh"
-SKIP = "raypolicy.io/skip"
+REFRESH: Final = "raypolicy.io/refresh"
+SKIP: Final = "raypolicy.io/skip"
 
 # All of an object's annotations may take 256 KiB, and kubectl keeps a copy of the manifest there.
 _LONGEST_PLAIN = 16 * 1024
-LONGEST = 64 * 1024
+LONGEST: Final = 64 * 1024
 _LONGEST_INFLATED = 8 * 1024 * 1024
 MOST_REMOVED_ITEMS = 4
 """How many list items of one name a removal remembers."""
-_DEFLATED = "deflate:"
+DEFLATED: Final = "deflate:"
 
 Steps = list[str | Literal[0] | dict[str, str | int]]
 
@@ -118,10 +118,6 @@ def parse(text: str | None) -> Record | None:
     return None
 
 
-def is_deflated(text: str) -> bool:
-    return text.startswith(_DEFLATED)
-
-
 def later_keys(record: Record, text: str | None) -> dict[str, msgspec.Raw]:
     """Return the keys that a later release has added to the record that was parsed from this text."""
     if isinstance(record, _KnownRecord):
@@ -174,7 +170,7 @@ def write(record: Record, later: Mapping[str, msgspec.Raw]) -> str:
         data = _encode({**_members(data), **later})
     if len(data) <= _LONGEST_PLAIN:
         return data.decode()
-    return _DEFLATED + base64.b64encode(zlib.compress(data)).decode()
+    return DEFLATED + base64.b64encode(zlib.compress(data)).decode()
 
 
 def entry_text(entry: Entry) -> str:
@@ -224,9 +220,9 @@ def steps_of(path: Path) -> Steps:
 def _inflated(text: str | None) -> str | bytes:
     if not isinstance(text, str) or len(text) > LONGEST:
         return ""
-    if not is_deflated(text):
+    if not text.startswith(DEFLATED):
         return text
     try:
-        return zlib.decompressobj().decompress(base64.b64decode(text[len(_DEFLATED) :]), _LONGEST_INFLATED)
+        return zlib.decompressobj().decompress(base64.b64decode(text[len(DEFLATED) :]), _LONGEST_INFLATED)
     except ValueError, zlib.error:
         return ""

@@ -15,6 +15,6 @@ def test_every_field_alone_and_against_authors_values(control_plane):
 
 
 def test_without_the_guards_it_finds_objects_made_invalid(control_plane, monkeypatch):
-    monkeypatch.setattr(check, "check", lambda *_: check.Verdict())
+    monkeypatch.setattr(check, "check", lambda *_: check.Verdict(None, [], [], []))
     results = differential.run(control_plane, range(1, 400, 2))
     assert any(verdict.kind == differential.MADE_INVALID for _, verdict in results)

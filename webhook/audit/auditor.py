@@ -1,8 +1,7 @@
 """Judges a stored object by asking the engine what today's policy would make of it."""
 
 from collections.abc import Iterator, Sequence
-
-from msgspec.structs import replace
+from copy import replace
 
 from webhook.audit import changes, pod_lag, recorded
 from webhook.audit.findings import Category, Finding, Result, State

@@ -3,9 +3,8 @@
 Edits never change their input: they copy what lies along the path and share the rest.
 """
 
-import functools
 import itertools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Final
 
 Json = dict[str, Any]
@@ -53,23 +52,24 @@ def find(items: list[Any], step: int | Item) -> int | None:
     return None
 
 
-def finder(items: list[Any]) -> Callable[[Any], int | None]:
-    """Return `find` for one list, for a caller with many steps to look up. A long list is indexed once."""
-    return functools.partial(find, items) if len(items) <= _SHORT else functools.partial(_look_up, items, {})
+class Finder:
+    """Does `find` in one list, for a caller with many steps to look up. A long list is indexed once."""
 
+    def __init__(self, items: list[Any]) -> None:
+        self._items = items
+        self._indexes: dict[tuple[str, ...], dict[Any, int]] = {}
 
-def _look_up(
-    items: list[Any], indexes: dict[tuple[str, ...], dict[Any, int]], step: int | Item
-) -> int | None:
-    if isinstance(step, int):
-        return find(items, step)
-    identity, is_single = tuple([field for field, _ in step]), len(step) == 1
-    if identity not in indexes:
-        columns = [[item.get(field) or "" for item in items] for field in identity]
-        # Keys that are no tuples make the index of a long list three times as quick to build.
-        keys = columns[0] if is_single else zip(*columns, strict=True)
-        indexes[identity] = dict(zip(keys, itertools.count()))
-    return indexes[identity].get(step[0][1] if is_single else tuple([value for _, value in step]))
+    def find(self, step: int | Item) -> int | None:
+        items, indexes = self._items, self._indexes
+        if isinstance(step, int) or len(items) <= _SHORT:
+            return find(items, step)
+        identity, is_single = tuple([field for field, _ in step]), len(step) == 1
+        if identity not in indexes:
+            columns = [[item.get(field) or "" for item in items] for field in identity]
+            # Keys that are no tuples make the index of a long list three times as quick to build.
+            keys = columns[0] if is_single else zip(*columns, strict=True)
+            indexes[identity] = dict(zip(keys, itertools.count()))
+        return indexes[identity].get(step[0][1] if is_single else tuple([value for _, value in step]))
 
 
 def get(document: Any, path: Path) -> Any:

@@ -1,10 +1,8 @@
 """Takes our earlier values out of a part, which leaves it as its author wrote it."""
 
-import functools
 from collections.abc import Sequence
+from copy import replace
 from typing import Any
-
-from msgspec.structs import replace
 
 from webhook.documents import paths
 from webhook.documents.paths import Json, Path
@@ -26,7 +24,7 @@ def as_stored(part: Part, cache: Cache) -> Part:
     if part.key not in views:
         views[part.key] = without(stored, part.memory.held if part.memory else (), part.type, cache)
     authored = views[part.key]
-    old = replace(part, sent=stored, authored=authored, visible=authored, stored=None, memory=None)
+    old = Part(part.key, part.type, part.group, part.pointer, stored, authored, authored)
     if part.with_teams is None:
         return old
     return replace(
@@ -45,7 +43,10 @@ def without(value: Json, remembered: tuple[Remembered, ...], part_type: PartType
     if not remembered:
         return value
     eraser = cache.get(_Eraser, cache, remembered, part_type, 0)
-    return functools.reduce(_with_removed, eraser.removals, eraser.erase(value) or {})
+    authored: Json = eraser.erase(value) or {}
+    for removal in eraser.removals:
+        authored = _with_removed(authored, removal)
+    return authored
 
 
 def _with_removed(value: Json, removal: Remembered) -> Json:
@@ -119,15 +120,15 @@ class _Eraser(Weighed):
         return result
 
     def _from_list(self, items: list[Any]) -> list[Any]:
-        result, find = items.copy(), paths.finder(items)
+        result, finder = items.copy(), paths.Finder(items)
         for step, was in self._values:
-            if (index := find(step)) is not None and result[index] is not None:
+            if (index := finder.find(step)) is not None and result[index] is not None:
                 result[index] = was
         for step, inner in self._inner:
             if step == 0:
                 # The first container goes last, since it is the first of those that the author wrote.
                 result = [item for item in result if item is not None]
-            if (index := find(step)) is not None and result[index:] and result[index] is not None:
+            if (index := finder.find(step)) is not None and result[index:] and result[index] is not None:
                 result[index] = inner.erase(result[index])
         return [item for item in result if item is not None]
 

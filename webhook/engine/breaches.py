@@ -6,8 +6,7 @@ under if its claim to be KubeRay's were false. An object is evaluated as if it w
 """
 
 from collections.abc import Callable, Iterator
-
-from msgspec.structs import replace
+from copy import replace
 
 from webhook.documents import equality, paths
 from webhook.documents.paths import Json, Path

@@ -1,10 +1,10 @@
 """The engine's one cache. It holds what is compiled from policies and records, and never an answer."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
-BUDGET = 8 * 1024 * 1024
-_ENTRY_SIZE = 2048
+BUDGET: Final = 8 * 1024 * 1024
+_ENTRY_SIZE: Final = 2048
 
 
 class Weighed:
@@ -25,7 +25,11 @@ class Cache:
 
     def get[T, *Arguments](self, make: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Return `make(*arguments)`, which must depend on nothing else."""
-        key = (make, arguments)
+        return self.call(make, arguments)
+
+    def call[T](self, make: Callable[..., T], arguments: Any) -> T:
+        """Do as `get` does, for a caller that has the arguments in a tuple already."""
+        key: Any = (make, arguments)
         value: T = self._young.get(key, self)
         if value is not self:
             return value

@@ -1,6 +1,6 @@
 """The engine's entry: one request in, one outcome out. It decides what `pipeline` runs on."""
 
-from msgspec.structs import replace
+from copy import replace
 
 from webhook.documents import patches, paths
 from webhook.documents.paths import EMPTY, Json

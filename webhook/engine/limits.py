@@ -3,7 +3,6 @@
 They are far above what people bring, and low enough that the largest object takes a fraction of a second.
 """
 
-from collections.abc import Sequence
 from typing import Final
 
 from webhook import records
@@ -27,7 +26,7 @@ MOST_RULES: Final = 6000
 """The rules for each part, added up. This is what a merge costs."""
 MOST_VARIETIES: Final = 200
 """An update compiles a plan for each different run of entries in the record."""
-MOST_VARIED_ENTRIES = 4000
+MOST_VARIED_ENTRIES: Final = 4000
 """The entries in those runs, added up."""
 MOST_TEAM_WORK: Final = 20_000
 """See `team_cost`. It is checked before any plan is compiled."""
@@ -70,12 +69,8 @@ def check_record(text: str | None, result: Evaluation, stored: records.Record | 
     if text is not None and len(text) > records.LONGEST:
         raise TooLarge(messages.RECORD_TOO_LONG)
     # Only a record that had to be deflated can hold so much.
-    record = (
-        records.parse(text)
-        if text and (len(result.parts) > MOST_VARIETIES or records.is_deflated(text))
-        else None
-    )
-    if record is None:
+    could_be_varied = text and (len(result.parts) > MOST_VARIETIES or text.startswith(records.DEFLATED))
+    if not could_be_varied or (record := records.parse(text)) is None:
         return
     # An earlier release may have stored more.
     now, before = _varieties(record), _varieties(stored) if stored else []
@@ -91,7 +86,7 @@ def _varieties(record: records.Record) -> list[int]:
     return [records.size_of(each) for each in sets]
 
 
-def check_pods(specs: Sequence[Json | None], worker_groups: int) -> None:
+def check_pods(specs: list[Json | None], worker_groups: int) -> None:
     if worker_groups > MOST_GROUPS:
         raise TooLarge(messages.TOO_MANY_GROUPS.format(most=MOST_GROUPS))
     total = 0

@@ -1,14 +1,13 @@
 """Finds the policies that match an object, without looking at those that are for someone else."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from copy import replace
 from typing import Final
 
-import msgspec
-from msgspec.structs import replace
-
 from webhook import records
-from webhook.documents import selectors
+from webhook.documents import paths, selectors
+from webhook.documents.frozen import Frozen
 from webhook.documents.paths import EMPTY, Json
 from webhook.engine import authors_view, messages, parts, team_values
 from webhook.engine.cache import Cache, Weighed
@@ -27,20 +26,29 @@ _NAME: Final = ""
 """Stands for the namespace's name among its labels."""
 # Each takes a few hundred bytes, since it only refers to the namespace and to shared policies.
 _MOST_NAMESPACES: Final = 10_000
+_SKIP: Final = paths.annotation(records.SKIP)
 _NONE: Final[frozenset[str]] = frozenset()
-_NO_ERRORS: Mapping[Policy, str] = {}
+_NO_ERRORS: Final[dict[Policy, str]] = {}
 
 
-class Matched(msgspec.Struct, frozen=True):
-    policies: tuple[Policy, ...]
-    """Weakest first."""
-    skipped: frozenset[str] = frozenset()
-    """Those whose defaults do not apply."""
-    audited: tuple[Policy, ...] = ()
-    """The policies in Audit mode that match, which are not among `policies`."""
-    before: tuple[Policy, ...] | None = None
-    """Those that match the stored object, where today's `enforce` has to be compared with it."""
-    findings: Sequence[Finding] = ()
+class Matched(Frozen):
+    def __init__(
+        self,
+        policies: tuple[Policy, ...],
+        skipped: frozenset[str],
+        audited: tuple[Policy, ...],
+        before: tuple[Policy, ...] | None,
+        findings: list[Finding],
+    ) -> None:
+        self.policies = policies
+        """Weakest first."""
+        self.skipped = skipped
+        """Those whose defaults do not apply."""
+        self.audited = audited
+        """The policies in Audit mode that match, which are not among `policies`."""
+        self.before = before
+        """Those that match the stored object, where today's `enforce` has to be compared with it."""
+        self.findings = findings
 
 
 def match(
@@ -81,8 +89,8 @@ def _with_teams(
     covering: NamespacePolicies,
     object_parts: list[Part],
     policies: tuple[Policy, ...],
-    errors: Mapping[Policy, str],
-) -> tuple[tuple[Policy, ...], Mapping[Policy, str], frozenset[str]]:
+    errors: dict[Policy, str],
+) -> tuple[tuple[Policy, ...], dict[Policy, str], frozenset[str]]:
     """Add, and name, the platform's limits that match only once a team's values are in the object."""
     seen = [replace(part, visible=part.with_teams or part.visible) for part in object_parts]
     more, more_errors = covering.matching(target, seen)
@@ -97,8 +105,8 @@ def without_excepted(
     covering: NamespacePolicies,
     object_parts: list[Part],
     policies: tuple[Policy, ...],
-    errors: Mapping[Policy, str],
-) -> tuple[tuple[Policy, ...], Mapping[Policy, str], list[Finding]]:
+    errors: dict[Policy, str],
+) -> tuple[tuple[Policy, ...], dict[Policy, str], list[Finding]]:
     """Take the policies that an exception lifts out of what `matching` gave, and add a finding for each."""
     subject, findings = Subject(target, object_parts), {}
     for policy in (*policies, *errors):
@@ -136,7 +144,7 @@ def enforce_differs(target: Target, covering: NamespacePolicies, ownerless: Json
 
 def skip_list(document: Json | None) -> frozenset[str]:
     """Return the policies that `raypolicy.io/skip` names, which may be "*"."""
-    text = records.text_of(document, records.SKIP)
+    text: str | None = paths.get(document, _SKIP)
     return frozenset(name.strip() for name in text.split(",")) if text else _NONE
 
 
@@ -233,7 +241,7 @@ class NamespacePolicies(Weighed):
 
     def matching(
         self, target: Target, object_parts: list[Part]
-    ) -> tuple[tuple[Policy, ...], Mapping[Policy, str]]:
+    ) -> tuple[tuple[Policy, ...], dict[Policy, str]]:
         """Return the policies that match, and the error of each whose conditions cannot be evaluated."""
         metadata = object_parts[0].visible.get("metadata") or EMPTY
         is_ray_pod = target.kind.is_pod and pods.owner_kind(metadata) == "RayCluster"

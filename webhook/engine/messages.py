@@ -1,9 +1,8 @@
 """The engine's wording. Only a guard keeps its reason elsewhere: beside its test, in `guards`."""
 
 from collections.abc import Iterable, Sequence
+from copy import replace
 from typing import Any
-
-import msgspec
 
 from webhook import records
 from webhook.documents import paths, redaction
@@ -116,7 +115,7 @@ def sentences(findings: Iterable[Finding]) -> list[str]:
         for alike in variants.values() if len(variants) <= _MOST_VARIANTS else [_folded(variants.values())]:
             first = alike[0]
             if any(each.previous != first.previous for each in alike):
-                first = msgspec.structs.replace(first, previous=None)
+                first = replace(first, previous=None)
             said.append(_sentence(first, list(dict.fromkeys([each.part for each in alike]))))
     return said
 
@@ -128,7 +127,7 @@ def public_sentences(findings: Iterable[Finding]) -> list[str]:
     """
     return sentences(
         [
-            msgspec.structs.replace(each, previous=None)
+            replace(each, previous=None)
             if isinstance(each.previous, str) and each.path[-2:-1] not in (("limits",), ("requests",))
             else each
             for each in findings
@@ -141,7 +140,7 @@ def _folded(variants: Iterable[list[Finding]]) -> list[Finding]:
     first, *others = (each for alike in variants for each in alike)
     path = first.path if all(each.path == first.path for each in others) else _in_any_container(first.path)
     value = first.value if all(each.value == first.value for each in others) else None
-    return [msgspec.structs.replace(first, path=path, value=value, previous=None), *others]
+    return [replace(first, path=path, value=value, previous=None), *others]
 
 
 def _in_any_container(path: Path) -> Path:

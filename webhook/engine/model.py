@@ -1,11 +1,13 @@
 """The values that the pipeline's steps hand to one another. All are frozen."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Final, Literal
+from copy import replace
+from typing import Any, Final, Literal
 
 import msgspec
 
 from webhook.documents import equality, paths
+from webhook.documents.frozen import Frozen
 from webhook.documents.paths import Json, Path
 from webhook.engine.cache import Cache
 from webhook.engine.request import Environment, Request
@@ -20,54 +22,85 @@ ADJUSTMENTS = (Bound, Mirror, Override)
 """The enforced values that change whatever value a field would have, rather than give one."""
 
 
-class Target(msgspec.Struct, frozen=True):
+class Target(Frozen):
     """What one pass of the pipeline evaluates: the request's object, or the cluster inside a parent."""
 
-    kind: Kind
-    object: Json
-    old: Json | None
-    record_key: str
-    request: Request
-    environment: Environment
-    cache: Cache
-    parent: Kind | None = None
-    """The kind of the request's object, where the target is the cluster inside it."""
-    named: bool = True
-    """Whether the object has the name that its pods' gang will be known by."""
-    meter: cel.Meter = msgspec.field(default_factory=cel.Meter)
-    """Counts CEL's steps over the whole request."""
+    def __init__(
+        self,
+        kind: Kind,
+        object: Json,
+        old: Json | None,
+        record_key: str,
+        request: Request,
+        environment: Environment,
+        cache: Cache,
+        parent: Kind | None = None,
+        named: bool = True,
+        meter: cel.Meter | None = None,
+    ) -> None:
+        self.kind = kind
+        self.object = object
+        self.old = old
+        self.record_key = record_key
+        self.request = request
+        self.environment = environment
+        self.cache = cache
+        self.parent = parent
+        """The kind of the request's object, where the target is the cluster inside it."""
+        self.named = named
+        """Whether the object has the name that its pods' gang will be known by."""
+        self.meter = meter or cel.Meter()
+        """Counts CEL's steps over the whole request."""
 
 
-class Remembered(msgspec.Struct, frozen=True, eq=False):
+class Remembered(Frozen):
     """A value that an earlier request set, as the record holds it."""
 
-    path: Path
-    value: Any
-    """Plain JSON, or a Template where the value is derived again."""
-    given: Any
-    """The value that was written, or None if only the template tells."""
-    policy: str
-    rank: Rank
-    enforced: bool
-    role: Role
-    origin: tuple[Path, str] | None
-    """For a tied value: where the label that it follows is, and that label's value."""
-    was: Any
-    """The author's value, which it overrode."""
-    mirrored: bool
-    """Whether it only derives from `was`, as a mirrored image does, so that a refresh may bring that back."""
-    restored: bool
-    """Whether its entry came with a restored or copied object, so that nothing vouches for it."""
-    released: bool
-    """Whether it is no longer put back, as after a skip. A refresh takes it out."""
-    entry: str
-    """The text of its entry in the record."""
-    list_edit: ListEdit = ""
-    """If set, `value` holds a policy's items, while `given` and `was` are whole lists."""
-    from_team: bool = False
-    """Whether a team's policy gave the value, before the platform's may have capped it."""
-    source: ClassVar[str] = ""
-    title: ClassVar[str] = ""
+    def __init__(
+        self,
+        path: Path,
+        value: Any,
+        given: Any,
+        policy: str,
+        rank: Rank,
+        enforced: bool,
+        role: Role,
+        origin: tuple[Path, str] | None,
+        was: Any,
+        mirrored: bool,
+        restored: bool,
+        released: bool,
+        entry: str,
+        list_edit: ListEdit = "",
+        from_team: bool = False,
+    ) -> None:
+        self.path = path
+        self.value = value
+        """Plain JSON, or a Template where the value is derived again."""
+        self.given = given
+        """The value that was written, or None if only the template tells."""
+        self.policy = policy
+        self.rank = rank
+        self.enforced = enforced
+        self.role = role
+        self.origin = origin
+        """For a tied value: where the label that it follows is, and that label's value."""
+        self.was = was
+        """The author's value, which it overrode."""
+        self.mirrored = mirrored
+        """Whether it only derives from `was`, as a mirrored image does, so a refresh may bring that back."""
+        self.restored = restored
+        """Whether its entry came with a restored or copied object, so that nothing vouches for it."""
+        self.released = released
+        """Whether it is no longer put back, as after a skip. A refresh takes it out."""
+        self.entry = entry
+        """The text of its entry in the record."""
+        self.list_edit = list_edit
+        """If set, `value` holds a policy's items, while `given` and `was` are whole lists."""
+        self.from_team = from_team
+        """Whether a team's policy gave the value, before the platform's may have capped it."""
+        self.source = ""
+        self.title = ""
 
 
 Rule = Setting | Remembered
@@ -90,53 +123,79 @@ def was_removed(value: Any, removal: Remembered) -> bool:
     return any(equality.same(value, each, removal.path) for each in removed)
 
 
-class Memory(msgspec.Struct, frozen=True):
+class Memory(Frozen):
     """What earlier requests set in one part of the stored object."""
 
-    held: tuple[Remembered, ...] = ()
-    """The values in the stored part that are not its author's."""
-    put_back: tuple[Remembered, ...] = ()
-    """Those that the result should have too."""
-    carried: tuple[Remembered, ...] = ()
-    """Those that the request has, and that are taken out of it to give the author's view."""
-    withdrawn: tuple[Remembered, ...] = ()
-    """Those that the author has asked us to take out, or to stop putting back."""
-    released: tuple[Remembered, ...] = ()
-    """Those that stay as the author's, but that a refresh would take out."""
-    unknown: tuple[str, ...] = ()
-    """The entries that only a later release can apply."""
-    kueue_additions: Mapping[str, Any] | None = None
-    stored_views: dict[str, Json] = {}
-    """The author's view of each stored part, once `authors_view.as_stored` has worked it out."""
+    def __init__(
+        self,
+        held: tuple[Remembered, ...] = (),
+        put_back: tuple[Remembered, ...] = (),
+        carried: tuple[Remembered, ...] = (),
+        withdrawn: tuple[Remembered, ...] = (),
+        released: tuple[Remembered, ...] = (),
+        unknown: tuple[str, ...] = (),
+        kueue_additions: Mapping[str, Any] | None = None,
+        stored_views: dict[str, Json] | None = None,
+    ) -> None:
+        self.held = held
+        """The values in the stored part that are not its author's."""
+        self.put_back = put_back
+        """Those that the result should have too."""
+        self.carried = carried
+        """Those that the request has, and that are taken out of it to give the author's view."""
+        self.withdrawn = withdrawn
+        """Those that the author has asked us to take out, or to stop putting back."""
+        self.released = released
+        """Those that stay as the author's, but that a refresh would take out."""
+        self.unknown = unknown
+        """The entries that only a later release can apply."""
+        self.kueue_additions = kueue_additions
+        self.stored_views: dict[str, Json] = {} if stored_views is None else stored_views
+        """The author's view of each stored part, once `authors_view.as_stored` has worked it out."""
 
 
-class Part(msgspec.Struct, frozen=True):
+class Part(Frozen):
     """The object itself, its head or one worker group."""
 
-    key: str
-    """Names the part in the record: `object`, `head` or `worker:NAME`."""
-    type: PartType
-    group: str | None
-    """The group's name."""
-    pointer: str
-    sent: Json
-    authored: Json
-    """As it was sent, without the values that we set earlier."""
-    visible: Json
-    """As `match` and `select` see it: the author's view, with the values of restored entries."""
-    stored: Json | None = None
-    memory: Memory | None = None
-    """Set wherever `stored` is."""
-    with_teams: Json | None = None
-    """`visible` with the values of a team's policies, which the platform's limits see as well."""
+    def __init__(
+        self,
+        key: str,
+        type: PartType,
+        group: str | None,
+        pointer: str,
+        sent: Json,
+        authored: Json,
+        visible: Json,
+        stored: Json | None = None,
+        memory: Memory | None = None,
+        with_teams: Json | None = None,
+    ) -> None:
+        self.key = key
+        """Names the part in the record: `object`, `head` or `worker:NAME`."""
+        self.type = type
+        self.group = group
+        """The group's name."""
+        self.pointer = pointer
+        self.sent = sent
+        self.authored = authored
+        """As it was sent, without the values that we set earlier."""
+        self.visible = visible
+        """As `match` and `select` see it: the author's view, with the values of restored entries."""
+        self.stored = stored
+        self.memory = memory
+        """Set wherever `stored` is."""
+        self.with_teams = with_teams
+        """`visible` with the values of a team's policies, which the platform's limits see as well."""
 
 
-class Write(msgspec.Struct, frozen=True, eq=False):
+class Write(Frozen):
     """A rule that took effect, and its entry in the record."""
 
-    rule: Rule
-    entry: str
-    was: Any = None
+    def __init__(self, rule: Rule, entry: str, was: Any = None) -> None:
+        self.rule = rule
+        self.entry = entry
+        self.was = was
+        self.policy = rule.policy
 
 
 Action = Literal["guarded", "denied", "overridden", "warned", "audit", "advice", "excepted"]
@@ -210,5 +269,5 @@ def ban(part: str, merged: Json, rules: Sequence[Rule], reason: str, field: Path
     reported = {rule.policy: rule for rule in rules if rule.role != "seed"}.values()
     findings = [finding("guarded", rule, reason, part) for rule in reported]
     if len(rules) > 1:
-        findings = [msgspec.structs.replace(each, path=field) for each in findings]
+        findings = [replace(each, path=field) for each in findings]
     return Ban(part, rules, {rule.path: paths.get(merged, rule.path) for rule in rules}, findings)

@@ -4,8 +4,7 @@ An owner reference is the author's to write, so it must not get an object past `
 """
 
 from collections.abc import Callable
-
-from msgspec.structs import replace
+from copy import replace
 
 from webhook.documents import patches
 from webhook.engine import breaches, messages

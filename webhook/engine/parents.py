@@ -5,9 +5,9 @@ holds it, and its author only hears what the cluster will get.
 """
 
 from collections.abc import Callable, Sequence
+from copy import replace
 
 import msgspec
-from msgspec.structs import replace
 
 from webhook import records
 from webhook.documents import patches, paths

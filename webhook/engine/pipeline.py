@@ -15,9 +15,7 @@
 Each step is a function in a module or folder of its own, which takes frozen values and returns new ones.
 """
 
-from functools import partial
-
-from msgspec.structs import replace
+from copy import replace
 
 from webhook import records
 from webhook.documents import paths
@@ -36,7 +34,6 @@ from webhook.engine.model import OBJECT, Ban, Finding, Part, Target
 from webhook.engine.result import report
 from webhook.engine.result.report import Pass
 from webhook.engine.scheduling import choose, existing, kueue
-from webhook.engine.subject import Subject
 from webhook.policy.substitution import Template
 from webhook.workloads import clusters, parents
 
@@ -44,7 +41,7 @@ from webhook.workloads import clusters, parents
 def run(target: Target, policies: NamespacePolicies) -> Pass:
     """Evaluate a target, and work out its record and findings. Raises TooLarge."""
     result, past = _evaluate(target, policies, auditing=False)
-    findings = report.findings_of(result, _audit(result, policies) if result.audited else ())
+    findings = report.findings_of(result, _audit(result, policies) if result.audited else None)
     name = _name(result)
     text, applied = _record(result, past, name)
     limits.check_record(text, result, past.record)
@@ -92,20 +89,20 @@ def _match_and_merge(
     target: Target, policies: NamespacePolicies, object_parts: list[Part], past: Past, auditing: bool
 ) -> Evaluation:
     """Apply policy to an object as its author wrote it."""
-    context = sources.context_of(target, object_parts[0].authored, partial(Subject, target, object_parts))
+    context = sources.context_in(target, object_parts, object_parts[0].authored)
     if past.has_restored_entries:
         object_parts = [with_restored_values(Merger(target, context), part) for part in object_parts]
-        context = sources.context_of(target, object_parts[0].visible, partial(Subject, target, object_parts))
+        context = sources.context_in(target, object_parts, object_parts[0].visible)
     afresh = target.old is None or past.refreshing
 
     # A cluster that never had policy applied gets no defaults until it is refreshed.
     matched = match.match(target, policies, object_parts, defaults=afresh or past.patched, auditing=auditing)
     stack = target.cache.get(Stack, target.kind, matched.policies, matched.skipped)
     if not (matched.policies or past.patched or past.claims or past.refreshing):
-        untouched = [Merged(part.authored) for part in object_parts]
+        untouched = [Merged(part.authored, [], [], [], ()) for part in object_parts]
         version = check.ray_version(object_parts, untouched) if target.kind.has_groups else None
         return Evaluation(
-            target, context, stack, matched.audited, object_parts, untouched, matched.findings, (), version
+            target, context, stack, matched.audited, object_parts, untouched, matched.findings, [], version
         )
     limits.check(object_parts, stack, target.cache)
     before = _before(target, matched) if stack.enforces else None
@@ -122,9 +119,11 @@ def _match_and_merge(
         choice, merger = scheduling.choice, Merger(target, context)
         inputs = Inputs(merger, stack, choice, scheduling.imposed, past.refreshing, before)
         object_parts, merged, guarded = _merge_and_guard(target, inputs, object_parts)
-        if not afresh or scheduling.refused:
+        if not afresh or scheduling.wanted is None:
             break
-        if (refusal := choose.refusal(target, stack, object_parts, [each.value for each in merged])) is None:
+        if (
+            refusal := choose.refusal(scheduling.wanted, object_parts, [each.value for each in merged])
+        ) is None:
             break
 
     findings = [*matched.findings, *scheduling.findings, *guarded.findings]
@@ -164,22 +163,20 @@ def _merge_and_guard(
     while True:
         merged = _merge(target, inputs, object_parts, banned)
         verdict = check.check(target, object_parts, merged)
-        for ban in [*[ban for each in merged for ban in each.bans], *verdict.bans]:
+        left_out = [ban for each in merged for ban in each.bans]
+        for ban in left_out + verdict.bans if verdict.bans else left_out:
             banned[ban.part] = banned.get(ban.part, NOTHING_BANNED) | ban.keys
             bans.append(ban)
             findings += ban.findings
-        findings += verdict.findings
+        if verdict.findings:
+            findings += verdict.findings
         if verdict.kept:
             kept = {each.part: each.values for each in verdict.kept}
             object_parts = [
                 recall.keeping(p, kept[at]) if at in kept else p for at, p in enumerate(object_parts)
             ]
         elif not verdict.bans:
-            return (
-                object_parts,
-                merged,
-                replace(verdict, bans=bans, findings=findings) if bans or findings else verdict,
-            )
+            return object_parts, merged, check.Verdict(verdict.ray_version, bans, findings, verdict.kept)
 
 
 def _merge(
@@ -199,7 +196,8 @@ def _merge(
         own = merge_part(inputs, root, autoscaling, queued or queue, own_bans)
     merged, rules = [own], 0
     for group in object_parts[1:]:
-        merged.append(merge_part(inputs, group, autoscaling, queued, banned.get(group.key, NOTHING_BANNED)))
+        left_out = banned.get(group.key, NOTHING_BANNED) if banned else NOTHING_BANNED
+        merged.append(merge_part(inputs, group, autoscaling, queued, left_out))
         rules += len(merged[-1].plans[0].rules)
         if rules > limits.MOST_RULES:
             raise limits.TooLarge(messages.TOO_MANY_RULES.format(most=limits.MOST_RULES))

@@ -1,6 +1,6 @@
 """What a pod needs beyond policy's values: fields that the API server derived, and its gang's size."""
 
-from msgspec.structs import replace
+from copy import replace
 
 from webhook import gangs
 from webhook.documents.paths import EMPTY, Json, Path

@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
-
+from webhook.documents.frozen import Frozen
 from webhook.documents.paths import Json, Path
 from webhook.workloads.namespaces import Namespace
 
@@ -49,23 +48,38 @@ class Environment:
         return value
 
 
-class Request(msgspec.Struct, frozen=True):
-    object: Json
-    namespace: Namespace
-    old: Json | None = None
-    uid: str = ""
-    user: str = ""
-    cluster: Json | None = None
-    """The RayCluster of a pod whose gang is described at its admission."""
-    attributes: Callable[[], Json] = dict
-    """Gives the rest of the AdmissionRequest, for CEL."""
-    through_older_version: bool = False
-    """Whether the request came through ray.io/v1alpha1, although the object is shown as v1."""
-    by_operator: bool = False
-    """Whether the user has KubeRay's rights, so that an owner reference can be believed."""
-    now: float = math.inf
-    """Seconds since the epoch. If it is not given, every exception that can expire has."""
-    refresh: bool = False
-    """Asks what today's policy makes of a stored object of any kind. Only an audit sets this."""
-    priority_class_filled_in: bool = False
-    """Whether a new Pod's author left `priorityClassName` out, so that any value there was filled in."""
+class Request(Frozen):
+    def __init__(
+        self,
+        object: Json,
+        namespace: Namespace,
+        old: Json | None = None,
+        uid: str = "",
+        user: str = "",
+        cluster: Json | None = None,
+        attributes: Callable[[], Json] = dict,
+        through_older_version: bool = False,
+        by_operator: bool = False,
+        now: float = math.inf,
+        refresh: bool = False,
+        priority_class_filled_in: bool = False,
+    ) -> None:
+        self.object = object
+        self.namespace = namespace
+        self.old = old
+        self.uid = uid
+        self.user = user
+        self.cluster = cluster
+        """The RayCluster of a pod whose gang is described at its admission."""
+        self.attributes = attributes
+        """Gives the rest of the AdmissionRequest, for CEL."""
+        self.through_older_version = through_older_version
+        """Whether the request came through ray.io/v1alpha1, although the object is shown as v1."""
+        self.by_operator = by_operator
+        """Whether the user has KubeRay's rights, so that an owner reference can be believed."""
+        self.now = now
+        """Seconds since the epoch. If it is not given, every exception that can expire has."""
+        self.refresh = refresh
+        """Asks what today's policy makes of a stored object of any kind. Only an audit sets this."""
+        self.priority_class_filled_in = priority_class_filled_in
+        """Whether a new Pod's author left `priorityClassName` out, so that any value there was filled in."""

@@ -1,11 +1,10 @@
 """What a substitution such as `${labels:team}` reads."""
 
 from collections.abc import Callable
-from typing import Any, Final
-
-import msgspec
+from typing import Any
 
 from webhook.documents import names, paths
+from webhook.documents.frozen import Frozen
 from webhook.documents.paths import EMPTY, Json, Path
 from webhook.engine import authors_view, creator, variables
 from webhook.engine.model import Part, Target
@@ -28,10 +27,10 @@ class Context:
         self, namespace: Namespace, authored: Json, name: str, subject: Callable[[], Subject] | None = None
     ) -> None:
         """`subject` is called only for Ray's version, the creator or a computed value."""
-        self.namespace: Final = namespace
-        self.object: Final = authored
-        self.name: Final = name
-        self._make_subject: Final = subject
+        self.namespace = namespace
+        self.object = authored
+        self.name = name
+        self._make_subject = subject
         self._subject: Subject | None = None
         self._stored: Context | None = None
 
@@ -63,13 +62,19 @@ def context_of(target: Target, authored: Json, subject: Callable[[], Subject] | 
     return Context(target.request.namespace, authored, name, subject)
 
 
-class Sources(msgspec.Struct, frozen=True):
-    context: Context
-    part: Part
-    draft: Json
-    """The part with the mounts and limits that it will end up with."""
-    path: Path = ()
-    """The field that a computed value is for."""
+def context_in(target: Target, object_parts: list[Part], authored: Json) -> Context:
+    """Return a context in which computed values can read all of these parts."""
+    return context_of(target, authored, lambda: Subject(target, object_parts))
+
+
+class Sources(Frozen):
+    def __init__(self, context: Context, part: Part, draft: Json, path: Path = ()) -> None:
+        self.context = context
+        self.part = part
+        self.draft = draft
+        """The part with the mounts and limits that it will end up with."""
+        self.path = path
+        """The field that a computed value is for."""
 
     def lookup(self, source: str, key: str) -> str | None:
         context = self.context
@@ -107,7 +112,7 @@ class Sources(msgspec.Struct, frozen=True):
         """Fill in the value for the field at this path. Raises Unresolved."""
         if not isinstance(value, Template):
             return value
-        return value.resolve(msgspec.structs.replace(self, path=path) if value.reads_part else self)
+        return value.resolve(Sources(self.context, self.part, self.draft, path) if value.reads_part else self)
 
     def as_stored(self) -> Sources:
         """Return the sources as the stored object has them, for a part that exists already."""

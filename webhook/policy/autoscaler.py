@@ -1,8 +1,7 @@
 """How settings for every container reach the autoscaler's, which KubeRay builds from `autoscalerOptions`."""
 
 from collections.abc import Iterable
-
-from msgspec.structs import replace
+from copy import replace
 
 from webhook.documents import paths
 from webhook.documents.paths import Path

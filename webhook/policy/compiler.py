@@ -3,9 +3,8 @@
 import dataclasses
 import itertools
 from collections.abc import Iterator
+from copy import replace
 from typing import Any
-
-from msgspec.structs import replace
 
 from webhook.documents import images, paths
 from webhook.documents.paths import Json, Path

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-import msgspec
-
+from webhook.documents.frozen import Frozen
 from webhook.documents.paths import Path
 from webhook.policy.matchers import Match, Select
 from webhook.policy.requirements import Requirements
@@ -59,31 +58,47 @@ def strongest_rank(policy_name: str) -> Rank:
     return _STRONGEST, 0, policy_name, 0
 
 
-class Setting(msgspec.Struct, frozen=True, eq=False):
+class Setting(Frozen):
     """What one policy wants at one path of an object or a group.
 
     The value is plain JSON, a Template, a Bound, a Mirror or Absent.
     """
 
-    path: Path
-    value: Any
-    policy: str
-    rank: Rank
-    source: str = ""
-    enforced: bool = False
-    skippable: bool = True
-    """Whether `raypolicy.io/skip` drops it, as its policy says."""
-    role: Role = ""
-    title: str = ""
-    """How a message names the setting, where its path would not lead an admin to the policy's field."""
-    origin: tuple[Path, str] | None = None
-    """For one side of a label selector: the other side, and its value."""
-    entry: str = ""
-    """For a value that an earlier request injected: its entry in the record."""
-    was: Any = None
-    """For such a value: the author's, which it overrode."""
-    list_edit: ListEdit = ""
-    """For a list that adds up: the value holds items to add or to remove, and is not the list itself."""
+    def __init__(
+        self,
+        path: Path,
+        value: Any,
+        policy: str,
+        rank: Rank,
+        source: str = "",
+        enforced: bool = False,
+        skippable: bool = True,
+        role: Role = "",
+        title: str = "",
+        origin: tuple[Path, str] | None = None,
+        entry: str = "",
+        was: Any = None,
+        list_edit: ListEdit = "",
+    ) -> None:
+        self.path = path
+        self.value = value
+        self.policy = policy
+        self.rank = rank
+        self.source = source
+        self.enforced = enforced
+        self.skippable = skippable
+        """Whether `raypolicy.io/skip` drops it, as its policy says."""
+        self.role = role
+        self.title = title
+        """How a message names the setting, where its path would not lead an admin to the policy's field."""
+        self.origin = origin
+        """For one side of a label selector: the other side, and its value."""
+        self.entry = entry
+        """For a value that an earlier request injected: its entry in the record."""
+        self.was = was
+        """For such a value: the author's, which it overrode."""
+        self.list_edit = list_edit
+        """For a list that adds up: the value holds items to add or to remove, and is not the list itself."""
 
     @property
     def aspect(self) -> object:

@@ -72,8 +72,8 @@ class Scheduler:
 
     operator: Operator | None = None
 
-    refusal: Callable[[Json], str | None] | None = None
-    """Says why the scheduler would never schedule the workers in a cluster spec."""
+    refusal: Callable[[list[Json]], str | None] | None = None
+    """Says why the scheduler would never schedule a cluster with these worker groups."""
 
     reservation: Callable[[Json, list[PodSet]], Json] | None = None
     """Makes the spec of the PodGroup, of `api`, that we keep for a cluster."""

@@ -1,6 +1,7 @@
 """KAI: it makes and sizes the PodGroup itself, from the top owner of a cluster's pods."""
 
 import re
+from typing import Final
 
 from webhook.documents import paths
 from webhook.documents.paths import Json
@@ -8,11 +9,11 @@ from webhook.schedulers.contract import POD_PRIORITY, Keys, Operator, Scheduler
 
 _QUEUE = paths.label("kai.scheduler/queue")
 _PRIORITY = paths.label("ray.io/priority-class-name")
-_SUBGROUP = re.compile("[a-z0-9](?:[-a-z0-9]*[a-z0-9])?")
+_SUBGROUP: Final = re.compile("[a-z0-9](?:[-a-z0-9]*[a-z0-9])?")
 
 
-def _refusal(spec: Json) -> str | None:
-    for group in spec.get("workerGroupSpecs") or ():
+def _refusal(workers: list[Json]) -> str | None:
+    for group in workers:
         name, least = group.get("groupName") or "", group.get("minReplicas")
         if not _SUBGROUP.fullmatch(name):
             return f"KAI refuses the group name {name!r}; use lowercase letters, digits and inner hyphens"

@@ -1,11 +1,13 @@
 """Kueue: a quota gate in front of any scheduler, which works by suspending the top-level object."""
 
+from typing import Final
+
 from webhook.documents import paths
 
 NAME = "kueue"
 APIS = ("kueue.x-k8s.io/v1beta2/localqueues", "kueue.x-k8s.io/v1beta1/localqueues")
 
-QUEUE = paths.label("kueue.x-k8s.io/queue-name")
+QUEUE: Final = paths.label("kueue.x-k8s.io/queue-name")
 PRIORITY = paths.label("kueue.x-k8s.io/priority-class")
 
 # An autoscaling cluster must be elastic, and each template of an elastic one must have the gate.

@@ -5,9 +5,8 @@
 
 from collections.abc import Iterable
 
-import msgspec
-
 from webhook.documents import paths, quantities
+from webhook.documents.frozen import Frozen
 from webhook.documents.paths import EMPTY, Json
 from webhook.workloads import clusters, pod_builder, sizes
 from webhook.workloads.namespaces import Namespace
@@ -16,15 +15,24 @@ PODS = "pods"
 """Counts as a resource of which each pod takes one."""
 
 
-class Extent(msgspec.Struct, frozen=True):
+class Extent(Frozen):
     """Pods that are alike: the head, a worker group, a job's submitter or a single pod."""
 
-    title: str
-    spec: Json
-    size: sizes.Amounts
-    min_replicas: int = 1
-    max_replicas: int = 1
-    hosts: int = 1
+    def __init__(
+        self,
+        title: str,
+        spec: Json,
+        size: sizes.Amounts,
+        min_replicas: int = 1,
+        max_replicas: int = 1,
+        hosts: int = 1,
+    ) -> None:
+        self.title = title
+        self.spec = spec
+        self.size = size
+        self.min_replicas = min_replicas
+        self.max_replicas = max_replicas
+        self.hosts = hosts
 
     @property
     def unbounded(self) -> bool:

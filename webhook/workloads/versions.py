@@ -21,12 +21,15 @@ _IMAGE: Final[Path] = (*clusters.RAY_CONTAINER, "image")
 _LONGEST: Final = 512
 
 
-def ray_version(spec: Json | None, *heads: Json | None) -> Version | None:
+def ray_version(
+    spec: Json | None, head: Json | None = None, earlier_head: Json | None = None
+) -> Version | None:
     """Return the version in the tag of the first official image, else `rayVersion`, which may be stale."""
-    for head in heads:
-        if version := tagged(paths.get(head, _IMAGE)):
-            return version
-    return stated((spec or EMPTY).get("rayVersion"))
+    return (
+        tagged(paths.get(head, _IMAGE))
+        or tagged(paths.get(earlier_head, _IMAGE))
+        or stated((spec or EMPTY).get("rayVersion"))
+    )
 
 
 def tagged(image: str | None) -> Version | None:

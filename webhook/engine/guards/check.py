@@ -2,17 +2,19 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from copy import replace
 from typing import Any, Final
 
 import msgspec
-from msgspec.structs import replace
 
 from webhook import records
 from webhook.documents import names, nesting, paths
+from webhook.documents.frozen import Frozen
 from webhook.documents.paths import EMPTY, Json, Path
 from webhook.engine import authors_view, messages, model, parts
 from webhook.engine.guards import namespace
+from webhook.engine.guards.facts import Facts
 from webhook.engine.guards.gates import Gates
 from webhook.engine.guards.index import (
     AUTHORED_SLOT,
@@ -25,23 +27,25 @@ from webhook.engine.guards.index import (
     ContainerCheck,
     View,
 )
-from webhook.engine.guards.rules import ANY_CONTAINER, HEAD, SOME_CONTAINER, Facts, Field, Groups, Guard
+from webhook.engine.guards.rules import ANY_CONTAINER, HEAD, SOME_CONTAINER, Field, Guard
 from webhook.engine.guards.table import GUARDS
 from webhook.engine.merge.plan import FieldSet, Merged
 from webhook.engine.model import Ban, Finding, Kept, Part, Remembered, Rule, Target
 from webhook.policy.model import Absent, Rank
-from webhook.schedulers import kueue
 from webhook.workloads import clusters, versions
 
 
-class Verdict(msgspec.Struct, frozen=True):
+class Verdict(Frozen):
     """The object has to be merged again if there are bans, or values to keep."""
 
-    ray_version: versions.Version | None = None
-    """The Ray that the merged cluster runs."""
-    bans: Sequence[Ban] = ()
-    findings: Sequence[Finding] = ()
-    kept: Sequence[Kept] = ()
+    def __init__(
+        self, ray_version: versions.Version | None, bans: list[Ban], findings: list[Finding], kept: list[Kept]
+    ) -> None:
+        self.ray_version = ray_version
+        """The Ray that the merged cluster runs."""
+        self.bans = bans
+        self.findings = findings
+        self.kept = kept
 
 
 class _Fault(msgspec.Struct, frozen=True):
@@ -89,18 +93,18 @@ def check(target: Target, object_parts: list[Part], merged: list[Merged]) -> Ver
             if not (inspection.is_authors(each) or inspection.is_stored(each))
         ]
         if bans := inspection.bans(ours):
-            return Verdict(bans=bans)
+            return Verdict(None, bans, [], [])
         denials = inspection.denials(ours)
     if not denials:
         bans, denials = namespace.check(target, object_parts, merged)
         if bans:
-            return Verdict(bans=bans)
+            return Verdict(None, bans, [], [])
     if target.old is not None and any(part.memory and part.memory.withdrawn for part in object_parts):
         # With these values back, the next merge shows which of the denials still hold.
         kept = inspection.needed() or namespace.needed(target, object_parts, merged)
         if kept:
-            return Verdict(findings=[_kept_because(object_parts, each) for each in kept], kept=kept)
-    return Verdict(inspection.facts.ray_version, (), denials)
+            return Verdict(None, [], [_kept_because(object_parts, each) for each in kept], kept)
+    return Verdict(inspection.facts.ray_version, [], denials, [])
 
 
 def _kept_because(object_parts: list[Part], kept: Kept) -> Finding:
@@ -111,8 +115,8 @@ def _kept_because(object_parts: list[Part], kept: Kept) -> Finding:
 def ray_version(object_parts: list[Part], merged: list[Merged]) -> versions.Version | None:
     """Return the Ray that a merged cluster runs. A mirror can hide the name of the author's image."""
     head = parts.head_of(object_parts)
-    heads = (merged[1].value, head.authored) if head else ()
-    return versions.ray_version(merged[0].value.get("spec"), *heads)
+    spec = merged[0].value.get("spec")
+    return versions.ray_version(spec, merged[1].value, head.authored) if head else versions.ray_version(spec)
 
 
 class _Inspection:
@@ -122,16 +126,12 @@ class _Inspection:
         self._target, self._parts, self._merged = target, object_parts, merged
         self._head = parts.head_of(object_parts)
         self._head_at = 1 if self._head else -1
-        request = target.request
         self.facts = Facts(
+            target,
             ray_version(object_parts, merged) if target.kind.has_groups else None,
-            request.namespace,
-            request.object if target.parent else None,
-            None if target.old is None else request.old,
-            target.old,
-            target.environment.has(*kueue.APIS),
-            Groups(each.value for each in merged[1:]),
+            target.request.object if target.parent else None,
             merged[0].value,
+            [each.value for each in merged[1:]],
         )
         self._view: View = [
             merged[0].value,
@@ -247,7 +247,8 @@ class _Inspection:
 
     @functools.cached_property
     def _authors_facts(self) -> Facts:
-        return replace(self.facts, groups=Groups(part.authored for part in self._parts[1:]))
+        facts, groups = self.facts, [part.authored for part in self._parts[1:]]
+        return Facts(self._target, facts.ray_version, facts.parent_object, facts.merged, groups)
 
     @functools.cached_property
     def _stored_facts(self) -> Facts:
@@ -256,11 +257,12 @@ class _Inspection:
         heads = (
             (head.stored, authors_view.as_stored(head, target.cache).authored) if head and head.memory else ()
         )
-        return replace(
-            self.facts,
-            ray_version=versions.ray_version(spec, *heads),
-            parent_object=target.request.old if target.parent else None,
-            groups=Groups(group for _, group in clusters.groups(spec)),
+        return Facts(
+            target,
+            versions.ray_version(spec, *heads),
+            target.request.old if target.parent else None,
+            self.facts.merged,
+            [group for _, group in clusters.groups(spec)],
         )
 
     def _is_broken(self, fault: _Fault, root: Json, head: Json | None, part: Json, facts: Facts) -> bool:

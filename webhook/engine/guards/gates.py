@@ -1,6 +1,6 @@
 """Finds the checks that have anything to look at. Most read a field that few objects have."""
 
-from typing import Any, Final
+from typing import Any
 
 from webhook.documents import paths
 from webhook.documents.paths import Path
@@ -11,7 +11,7 @@ class Gates[T]:
     """Items filed in a tree, each under a path at which a document must have a value."""
 
     def __init__(self, filed: list[tuple[Path, T]]) -> None:
-        self.is_empty: Final = not filed
+        self.is_empty = not filed
         # Keys that all the paths share are followed in one go.
         shared: Path = ()
         while len({path[:1] for path, _ in filed}) == 1 and _starts_with_key(filed[0][0]):
@@ -20,16 +20,16 @@ class Gates[T]:
         for path, item in filed:
             if path:
                 below.setdefault(path[0], []).append((path[1:], item))
-        self._shared: Final = shared
-        self._here: Final[list[T]] = [item for path, item in filed if not path]
+        self._shared = shared
+        self._here: list[T] = [item for path, item in filed if not path]
         inner = [(step, Gates(each)) for step, each in below.items()]
-        self._leaves: Final[list[tuple[Any, list[T]]]] = [
+        self._leaves: list[tuple[Any, list[T]]] = [
             (step, gates._here) for step, gates in inner if gates._is_leaf and _starts_with_key((step,))
         ]
-        self._below: Final[list[tuple[Any, Gates[T]]]] = [
+        self._below: list[tuple[Any, Gates[T]]] = [
             (step, gates) for step, gates in inner if not (gates._is_leaf and _starts_with_key((step,)))
         ]
-        self._is_leaf: Final[bool] = not (shared or below)
+        self._is_leaf: bool = not (shared or below)
 
     def collect(self, value: Any, found: list[T]) -> None:
         """Add the items at whose paths a value has something."""

@@ -116,7 +116,7 @@ class Checks(Weighed):
                 )
         self.size = fields.size + 512 * len(found)
         self.any = bool(found)
-        self.compares_groups = any(fact("groups") in check.fields for check, _ in found.values())
+        self.compares_groups = any(fact("has_cpus") in check.fields for check, _ in found.values())
         self.ungated: list[ContainerCheck] = []
         filed: dict[tuple[int, bool], list[tuple[Path, ContainerCheck]]] = {}
         for bound in found.values():

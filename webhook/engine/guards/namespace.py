@@ -5,6 +5,7 @@ refusal that the merged pod has, and that neither the author's pod nor the store
 """
 
 from collections.abc import Iterator, Sequence
+from copy import replace
 
 import msgspec
 
@@ -208,4 +209,4 @@ def _siblings(bans: list[Ban], parts: list[Part], merged: list[Merged]) -> Itera
     }
     for part, result in zip(parts, merged, strict=True) if ranks else ():
         if rules := [w.rule for w in result.writes if w.rule.rank in ranks and "labels" in w.rule.path]:
-            yield msgspec.structs.replace(model.ban(part.key, result.value, rules, ""), findings=())
+            yield replace(model.ban(part.key, result.value, rules, ""), findings=())

@@ -8,6 +8,7 @@ from typing import Any
 
 from webhook.documents import paths, quantities
 from webhook.documents.paths import EMPTY, Json
+from webhook.engine.guards.facts import Facts
 from webhook.engine.guards.fields import (
     AUTOSCALING,
     NAMESPACE,
@@ -22,7 +23,7 @@ from webhook.engine.guards.fields import (
     group_pod,
     head_pod,
 )
-from webhook.engine.guards.rules import SOME, WHICH, Facts, Field, Guard, at, built, given
+from webhook.engine.guards.rules import SOME, WHICH, Field, Guard, at, built, given
 from webhook.workloads import pod_builder, pods, resources, sizes
 
 _HOOKS = ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe")

@@ -108,7 +108,7 @@ def resources() -> Iterator[Guard]:
                     (given(figure), limits("cpu")), lambda count, limit: _exceeds(count, quantities.parse(limit) or None))
     for figure in (_params("num-cpus"), group("resources", "CPU")):
         yield Guard("no group would have a CPU left for tasks",
-                    (figure, fact("groups")), lambda count, groups: quantities.parse(count) == 0 and not groups.have_cpus)
+                    (figure, fact("has_cpus")), lambda count, has_cpus: quantities.parse(count) == 0 and not has_cpus)
 
 
 def _exceeds(figure: Any, limit: quantities.Amount | None) -> bool:

@@ -1,16 +1,11 @@
 """What a guard is made of: a reason, the fields that it reads, and a test of their values."""
 
-import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-import msgspec
-
 from webhook.documents.paths import Json, Path, Step
-from webhook.workloads import ray_resources
-from webhook.workloads.namespaces import Namespace
-from webhook.workloads.versions import Version
+from webhook.engine.guards.facts import Facts
 
 HEAD = "head"
 WORKER = "worker"
@@ -98,33 +93,6 @@ class Guard:
             fields=(*self.fields, given(switch)),
             broken=lambda *each: each[-1] and self.broken(*each[:-1]),
         )
-
-
-class Groups:
-    """What a cluster's head and worker groups have between them. It is worked out only if a guard asks."""
-
-    def __init__(self, groups: Iterable[Json]) -> None:
-        self._groups = groups
-
-    @functools.cached_property
-    def have_cpus(self) -> bool:
-        return any(map(ray_resources.has_cpus, self._groups))
-
-
-class Facts(msgspec.Struct, frozen=True):
-    """What a guard can read besides the object."""
-
-    ray_version: Version | None
-    namespace: Namespace
-    parent_object: Json | None
-    """The RayJob, RayService or RayCronJob, where the cluster is still inside it."""
-    old_object: Json | None
-    """The request's stored object, which may be that parent."""
-    old_cluster: Json | None
-    has_kueue: bool
-    groups: Groups
-    merged: Json
-    """The object as policy leaves it, with which `provided` can rule a fault out for all groups at once."""
 
 
 def at(where: str, *start: Step) -> Callable[..., Field]:

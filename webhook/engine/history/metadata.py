@@ -1,6 +1,6 @@
 """Decides what becomes of the values that we made from an object's labels and annotations."""
 
-from msgspec.structs import replace
+from copy import replace
 
 from webhook import records
 from webhook.documents import paths

@@ -6,13 +6,14 @@ brings is only a claim: anyone can write one, so it counts where today's policy 
 
 import hashlib
 from collections.abc import Iterator, Mapping
+from copy import replace
 from typing import Any, Final
 
 import msgspec
-from msgspec.structs import replace
 
 from webhook import records
 from webhook.documents import equality, paths
+from webhook.documents.frozen import Frozen
 from webhook.documents.paths import EMPTY, Path
 from webhook.engine import parts, sources
 from webhook.engine.history import remembered
@@ -28,33 +29,50 @@ Claims = Mapping[str, list[tuple[Remembered, Any]]]
 _HEAVIEST_CLAIMS: Final = 200_000_000
 
 
-class Past(msgspec.Struct, frozen=True):
+class Past(Frozen):
     """What the records say."""
 
-    stored: Mapping[str, Part] = {}
-    """The stored object's parts."""
-    record: records.Record | None = None
-    """The stored object's record, or a stand-in for one that cannot be read."""
-    sets: Mapping[str, RememberedSet] = {}
-    unreadable: str | None = None
-    """The stored record's text, if it cannot be read."""
-    later: Mapping[str, msgspec.Raw] = {}
-    """The keys that a later release added to the record."""
-    refreshing: bool = False
-    refresh: str | None = None
-    claims: Claims = {}
-    """Those that have not been disproved yet."""
-    inherited: bool = False
-    """Whether the claims come from the record of the cluster's parent."""
-    brought: Claims = {}
-    """All that the record of a restored or copied object names, and the object holds."""
-    brought_scheduler: str | None = None
-    is_restore: bool = False
-    """Whether that record is the object's own, so that nothing is derived again as it is for a copy."""
-    given_up: frozenset[tuple[str, Path]] = frozenset()
-    """The values that the request carries, and that have to become the author's in order to stay."""
-    scheduler_stays: bool = False
-    """Whether today's `enforce` keeps the scheduler that a skipped default gave."""
+    def __init__(
+        self,
+        stored: Mapping[str, Part] = EMPTY,
+        record: records.Record | None = None,
+        sets: Mapping[str, RememberedSet] = EMPTY,
+        unreadable: str | None = None,
+        later: Mapping[str, msgspec.Raw] = EMPTY,
+        refreshing: bool = False,
+        refresh: str | None = None,
+        claims: Claims = EMPTY,
+        inherited: bool = False,
+        brought: Claims = EMPTY,
+        brought_scheduler: str | None = None,
+        is_restore: bool = False,
+        given_up: frozenset[tuple[str, Path]] = frozenset(),
+        scheduler_stays: bool = False,
+    ) -> None:
+        self.stored = stored
+        """The stored object's parts."""
+        self.record = record
+        """The stored object's record, or a stand-in for one that cannot be read."""
+        self.sets = sets
+        self.unreadable = unreadable
+        """The stored record's text, if it cannot be read."""
+        self.later = later
+        """The keys that a later release added to the record."""
+        self.refreshing = refreshing
+        self.refresh = refresh
+        self.claims = claims
+        """Those that have not been disproved yet."""
+        self.inherited = inherited
+        """Whether the claims come from the record of the cluster's parent."""
+        self.brought = brought
+        """All that the record of a restored or copied object names, and the object holds."""
+        self.brought_scheduler = brought_scheduler
+        self.is_restore = is_restore
+        """Whether that record is the object's own, so that nothing is derived again as it is for a copy."""
+        self.given_up = given_up
+        """The values that the request carries, and that have to become the author's in order to stay."""
+        self.scheduler_stays = scheduler_stays
+        """Whether today's `enforce` keeps the scheduler that a skipped default gave."""
 
     @property
     def patched(self) -> bool:

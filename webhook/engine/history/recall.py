@@ -1,10 +1,10 @@
 """Decides whose each value is, and so gives each part its author's view and its memory."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import replace
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from webhook import records
 from webhook.documents import equality, paths

@@ -1,6 +1,6 @@
 """Writes the record of an evaluation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -28,16 +28,17 @@ def write(result: Evaluation, past: Past, name: str, *, queued: bool) -> tuple[s
     """
     sets: dict[str, list[str]] = {}
     applied: set[str] = set()
-    last_writes: Sequence[Write] | None = None
+    last_writes: list[Write] | None = None
     keys: list[str] = []
-    for part, merged in zip(result.parts, result.merged, strict=True):
+    for at, part in enumerate(result.parts):
+        merged = result.merged[at]
         kept = None if past is NO_PAST else _kept(part, merged, past, result.context)
         # Most groups have the same writes as the group before them.
         if kept or merged.writes != last_writes:
             entries = []
             for each in merged.writes:
                 entries.append(each.entry)
-                applied.add(each.rule.policy)
+                applied.add(each.policy)
             keys = (
                 sets.setdefault(",".join(entries + kept if kept else entries), []) if entries or kept else []
             )

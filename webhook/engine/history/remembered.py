@@ -2,9 +2,8 @@
 
 import contextlib
 from collections.abc import Iterable, Sequence
+from copy import replace
 from typing import Any, get_args
-
-from msgspec.structs import replace
 
 from webhook import records
 from webhook.documents import paths

@@ -6,9 +6,8 @@ and the object is evaluated again.
 """
 
 from collections.abc import Iterator, Sequence
+from copy import replace
 from typing import Any
-
-from msgspec.structs import replace
 
 from webhook.documents import equality, paths
 from webhook.documents.paths import Path

@@ -2,9 +2,8 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
+from copy import replace
 from typing import Any, NamedTuple
-
-from msgspec.structs import replace
 
 from webhook.documents import paths
 from webhook.documents.paths import EMPTY, Json, Path

@@ -1,8 +1,7 @@
 """Fills in a group's Ray label from its node selector or required affinity, or the other way round."""
 
 from collections.abc import Sequence
-
-from msgspec.structs import replace
+from copy import replace
 
 from webhook.documents import names, paths
 from webhook.documents.paths import Json, Path

@@ -1,12 +1,11 @@
 """Merges one part. A new part gets today's policy; one that exists gets its earlier values back."""
 
 from collections.abc import Sequence
+from copy import replace
 from typing import Any
 
-import msgspec
-from msgspec.structs import replace
-
 from webhook.documents import equality, paths
+from webhook.documents.frozen import Frozen
 from webhook.documents.paths import Path
 from webhook.engine import authors_view
 from webhook.engine.cache import Cache, Weighed
@@ -21,27 +20,37 @@ from webhook.workloads import pods
 from webhook.workloads.kinds.adapter import PartType
 
 
-class Before(msgspec.Struct, frozen=True):
+class Before(Frozen):
     """What today's policy makes of the stored object. `enforce` acts only on what differs from that."""
 
-    stack: Stack
-    autoscaling: bool
+    def __init__(self, stack: Stack, autoscaling: bool) -> None:
+        self.stack = stack
+        self.autoscaling = autoscaling
 
 
-class Inputs(msgspec.Struct, frozen=True):
+class Inputs(Frozen):
     """What the merges of all of an object's parts have in common."""
 
-    merger: Merger
-    stack: Stack
-    scheduler: Extras | None
-    imposes_scheduler: bool
-    """Whether groups that exist already get the scheduler's settings too."""
-    refreshing: bool
-    before: Before | None
+    def __init__(
+        self,
+        merger: Merger,
+        stack: Stack,
+        scheduler: Extras | None,
+        imposes_scheduler: bool,
+        refreshing: bool,
+        before: Before | None,
+    ) -> None:
+        self.merger = merger
+        self.stack = stack
+        self.scheduler = scheduler
+        self.imposes_scheduler = imposes_scheduler
+        """Whether groups that exist already get the scheduler's settings too."""
+        self.refreshing = refreshing
+        self.before = before
 
 
 def merge_part(inputs: Inputs, part: Part, autoscaling: bool, kueue: Extras | None, banned: Banned) -> Merged:
-    bans: list[Ban] = []
+    bans: tuple[Ban, ...] = ()
     while True:
         if part.memory is None:
             today = inputs.merger.plan(inputs.stack, part, autoscaling, inputs.scheduler, kueue)
@@ -59,7 +68,7 @@ def merge_part(inputs: Inputs, part: Part, autoscaling: bool, kueue: Extras | No
         tied = label_selectors.tie(inputs.merger, inputs.stack.ties, known, part, merged, banned, limits)
         if isinstance(tied, Merged):
             return replace(tied, bans=bans) if bans else tied
-        bans.append(tied)
+        bans += (tied,)
         banned |= tied.keys
 
 

@@ -2,12 +2,11 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
+from copy import replace
 from typing import Any, Final
 
-import msgspec
-from msgspec.structs import replace
-
 from webhook.documents import patches, paths
+from webhook.documents.frozen import Frozen
 from webhook.documents.paths import Json, Path
 from webhook.engine import authors_view, messages, model, parts
 from webhook.engine.cache import Cache, Weighed
@@ -41,7 +40,7 @@ class FieldSet(Weighed):
 
 class Plan(Weighed):
     def __init__(
-        self, rules: Iterable[Rule], part_type: PartType, cache: Cache, unknown: Sequence[Finding] = ()
+        self, rules: Iterable[Rule], part_type: PartType, cache: Cache, unknown: tuple[Finding, ...] = ()
     ) -> None:
         self.rules = tuple(rules)
         self.part_type = part_type
@@ -63,17 +62,26 @@ class Plan(Weighed):
         )
 
 
-class Merged(msgspec.Struct, frozen=True):
+class Merged(Frozen):
     """What a merge made of one part."""
 
-    value: Json
-    writes: Sequence[Write] = ()
-    operations: Sequence[Json] = ()
-    """The patch from the part as its author wrote it to `value`."""
-    findings: Sequence[Finding] = ()
-    plans: Sequence[Plan] = ()
-    bans: Sequence[Ban] = ()
-    """Defaults that the merge itself found it had to leave out."""
+    def __init__(
+        self,
+        value: Json,
+        writes: list[Write],
+        operations: list[Json],
+        findings: list[Finding],
+        plans: tuple[Plan, ...],
+        bans: tuple[Ban, ...] = (),
+    ) -> None:
+        self.value = value
+        self.writes = writes
+        self.operations = operations
+        """The patch from the part as its author wrote it to `value`."""
+        self.findings = findings
+        self.plans = plans
+        self.bans = bans
+        """Defaults that the merge itself found it had to leave out."""
 
 
 class Merger:
@@ -85,7 +93,8 @@ class Merger:
         self.context = context
         self._shared: dict[Any, Any] = {}
         self._of_request = target.meter.known
-        self._last: tuple[object, Plan] | None = None
+        self._last_key: tuple[Any, ...] = ()
+        self._last_plan: Plan | None = None
 
     def plan(
         self,
@@ -111,14 +120,27 @@ class Merger:
             entries = stack.entries_for(
                 authors_view.as_stored(head, self.cache) if as_stored else head, autoscaling
             )
-        key = (stack, part_type, autoscaling, entries, layout, scheduler, kueue)
+        key: tuple[Any, ...] = (
+            self.cache,
+            self.environment,
+            stack,
+            part_type,
+            autoscaling,
+            entries,
+            layout,
+            scheduler,
+            kueue,
+        )
         # Most groups have the same plan as the group before them.
-        if self._last is None or key != self._last[0]:
-            # The plans of a cluster with many layouts do not all fit the cache, and each is used again.
-            if (plan := self._of_request.get(key)) is None:
-                plan = self._of_request[key] = self.cache.get(_todays, self.cache, self.environment, *key)
-            self._last = key, plan
-        return self._last[1]
+        if self._last_plan is not None and key == self._last_key:
+            return self._last_plan
+        # The plans of a cluster with many layouts do not all fit the cache, and each is used again.
+        plan: Plan | None = self._of_request.get(key)
+        if plan is None:
+            plan = self.cache.call(_todays, key)
+            self._of_request[key] = plan
+        self._last_key, self._last_plan = key, plan
+        return plan
 
     def apply(self, plan: Plan, part: Part, banned: Banned, onto: Merged | None = None) -> Merged:
         """Apply a plan to a part as its author wrote it, or `onto` what other plans have made of it."""
@@ -137,8 +159,8 @@ class Merger:
         part, walk = sources.part, Walk(sources, self._shared)
         left = remover.remove(part.authored, walk)
         writes = sorted(walk.writes, key=lambda write: write.entry)
-        removed = Merged(left, writes, patches.between(part.authored, left, part.pointer), walk.findings)
-        return self._walk(plan, replace(sources, draft=left), removed, plan.draft)
+        removed = Merged(left, writes, patches.between(part.authored, left, part.pointer), walk.findings, ())
+        return self._walk(plan, Sources(self.context, part, left), removed, plan.draft)
 
     def _walk(self, plan: Plan, sources: Sources, onto: Merged | None, draft: tree.Branch | None) -> Merged:
         part, value = sources.part, sources.draft
@@ -194,7 +216,7 @@ def storable(
             unknown.append(
                 model.finding("guarded", setting, messages.NO_SUCH_FIELD.format(kind=part_type.kind))
             )
-    return Plan(kept, part_type, cache, unknown)
+    return Plan(kept, part_type, cache, tuple(unknown))
 
 
 def is_autoscalers(rule: Rule) -> bool:
@@ -209,7 +231,7 @@ def _without(cache: Cache, plan: Plan, banned: Banned) -> Plan:
 
 def _moved(cache: Cache, plan: Plan, real: tuple[Path, ...]) -> Plan:
     moved = dict(zip(plan.floating, real, strict=True))
-    rules = (replace(each, path=moved[each]) if each in moved else each for each in plan.rules)
+    rules: list[Any] = [replace(each, path=moved[each]) if each in moved else each for each in plan.rules]
     return Plan(rules, plan.part_type, cache, plan.unknown)
 
 

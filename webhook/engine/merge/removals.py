@@ -118,7 +118,7 @@ class Remover:
             (removed.setdefault(remover, []) if remover else result).append(item)
         for rule, gone in removed.items():
             _note(rule, gone[: records.MOST_REMOVED_ITEMS], walk)
-        changed, find = len(result) < len(items), paths.finder(result)
+        changed, find = len(result) < len(items), paths.Finder(result).find
         for step, inner in self._inner.items():
             if (index := find(step)) is not None and (
                 rest := inner.remove(result[index], walk)

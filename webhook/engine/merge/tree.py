@@ -67,9 +67,9 @@ class Items:
 
     def merge(self, have: list[Any] | None, base: str | None, walk: Walk) -> list[Any] | None:
         result = given = have or []
-        find = paths.finder(given)
+        finder = paths.Finder(given)
         for step, whole, node in self._children:
-            index = find(step)
+            index = finder.find(step)
             if index is not None:
                 old = result[index]
                 if node.passive or (new := node.merge(old, f"{base}{self._pointer}/{index}", walk)) is old:

@@ -2,8 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
-
-from msgspec.structs import replace
+from copy import replace
 
 from webhook.documents.paths import EMPTY
 from webhook.engine import limits, match

@@ -1,10 +1,9 @@
 """What requirements judge: an object as it will run, and what KubeRay will make of it."""
 
 from collections.abc import Callable
+from copy import replace
 from functools import partial
 from typing import Any
-
-from msgspec.structs import replace
 
 from webhook import records
 from webhook.documents import paths

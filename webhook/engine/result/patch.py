@@ -1,7 +1,7 @@
 """The JSON Patch from the object as it was sent to the object as policy leaves it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Final
 
 from webhook import records
 from webhook.documents import equality, patches, paths
@@ -11,14 +11,15 @@ from webhook.engine.merge.evaluation import Evaluation
 from webhook.engine.merge.plan import Merged
 from webhook.engine.model import Part
 
-_POINTERS = {key: "/metadata/annotations" + patches.token(key) for key in records.KEYS}
+_POINTERS: Final = {key: "/metadata/annotations" + patches.token(key) for key in records.KEYS}
 
 
 def for_values(result: Evaluation) -> tuple[list[Json], list[Json]]:
     """Return the operations for policy's values, and each part as they leave it."""
     operations: list[Json] = []
     values = []
-    for part, merged in zip(result.parts, result.merged, strict=True):
+    for at, part in enumerate(result.parts):
+        merged = result.merged[at]
         value, as_sent = merged.value, part.authored is part.sent
         if as_sent and part.stored is None:
             operations += merged.operations
@@ -35,7 +36,7 @@ def for_values(result: Evaluation) -> tuple[list[Json], list[Json]]:
     return operations, values
 
 
-def for_record(document: Json, key: str, text: str | None, edits: Mapping[Path, Any]) -> list[Json]:
+def for_record(document: Json, key: str, text: str | None, edits: dict[Path, Any]) -> list[Json]:
     """Return the operations that give a document its record and make the other edits."""
     metadata = document.get("metadata")
     annotations = metadata and metadata.get("annotations")

@@ -1,13 +1,12 @@
 """Gathers what the passes over an object found into its outcome."""
 
 from collections.abc import Iterator, Sequence
+from copy import replace
 from typing import Any
-
-import msgspec
-from msgspec.structs import replace
 
 from webhook import records
 from webhook.documents import paths
+from webhook.documents.frozen import Frozen
 from webhook.documents.paths import Json, Path
 from webhook.engine import messages, model
 from webhook.engine.merge.evaluation import Evaluation
@@ -20,26 +19,34 @@ _RESULTS = ("unchanged", "met", "excepted", "applied", "warned", "audit", "guard
 _COUNTED = ("excepted", "audit", "guarded", "denied")
 
 
-class Pass(msgspec.Struct, frozen=True):
+class Pass(Frozen):
     """All that one pass of the pipeline gives."""
 
-    evaluation: Evaluation
-    findings: Sequence[Finding]
-    record: str | None
-    applied: set[str]
-    """The policies that wrote a value."""
-    edits: dict[Path, object]
-    """Changes that are not policy's values, and so are not recorded. None removes."""
+    def __init__(
+        self,
+        evaluation: Evaluation,
+        findings: list[Finding],
+        record: str | None,
+        applied: set[str],
+        edits: dict[Path, object],
+    ) -> None:
+        self.evaluation = evaluation
+        self.findings = findings
+        self.record = record
+        self.applied = applied
+        """The policies that wrote a value."""
+        self.edits = edits
+        """Changes that are not policy's values, and so are not recorded. None removes."""
 
 
 def outcome(
-    operations: list[Json], passes: Sequence[Pass], more: Sequence[Finding] = (), denial: str | None = None
+    operations: list[Json], passes: list[Pass], more: Sequence[Finding] = (), denial: str | None = None
 ) -> Outcome:
     findings: list[Finding] = []
     results: dict[str, str] = {}
     for each in passes:
         findings += each.findings
-        for policy in (*each.evaluation.stack.policies, *each.evaluation.audited):
+        for policy in each.evaluation.stack.policies + each.evaluation.audited:
             results[policy.name] = "applied" if policy.name in each.applied else "unchanged"
     findings += more
     if not findings:
@@ -70,15 +77,15 @@ def followed_by(mutated: Outcome, judged: Outcome) -> Outcome:
     )
 
 
-def findings_of(result: Evaluation, first: Sequence[Finding] = ()) -> list[Finding]:
+def findings_of(result: Evaluation, first: list[Finding] | None = None) -> list[Finding]:
     """Return an evaluation's findings, in the order of its steps and then of its parts."""
-    found = [*result.findings, *first]
-    for part, merged in zip(result.parts, result.merged, strict=True):
+    found = result.findings + first if first else result.findings.copy()
+    for at, merged in enumerate(result.merged):
         if merged.findings:
             found += merged.findings
         for plan in merged.plans:
             if plan.unknown:
-                found += (replace(each, part=part.key) for each in plan.unknown)
+                found += [replace(each, part=result.parts[at].key) for each in plan.unknown]
     if found and result.target.record_key != records.KEY:
         return [replace(each, cluster_spec=_cluster_spec(result.target), refreshable=False) for each in found]
     return found

@@ -1,12 +1,11 @@
 """Chooses the one scheduler of an object that gets today's policy whole."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from copy import replace
 from typing import Any, Final
 
-import msgspec
-from msgspec.structs import replace
-
 from webhook.documents import names, paths
+from webhook.documents.frozen import Frozen
 from webhook.documents.paths import EMPTY, Json
 from webhook.engine import messages, model
 from webhook.engine.merge.stack import Choice, Stack
@@ -17,18 +16,29 @@ from webhook.schedulers import native, registry
 from webhook.schedulers.contract import OPERATOR_SCHEDULER, Keys, Scheduler
 from webhook.workloads import pods
 
-_NO_KEYS = AuthorsKeys()
+_NO_KEYS: Final = AuthorsKeys()
 
 
-class Scheduling(msgspec.Struct, frozen=True):
-    choice: Choice | None = None
-    findings: Sequence[Finding] = ()
-    refused: bool = False
-    """Whether the scheduler that policy asks for, or that the cluster had, is not used."""
-    imposed: bool = False
-    """Whether groups that exist already get the choice's settings too."""
-    leaves: bool = False
-    """Whether the keys of the cluster's earlier scheduler are taken out."""
+class Scheduling(Frozen):
+    def __init__(
+        self,
+        choice: Choice | None = None,
+        findings: tuple[Finding, ...] = (),
+        refused: bool = False,
+        imposed: bool = False,
+        leaves: bool = False,
+        wanted: Scheduler | None = None,
+    ) -> None:
+        self.choice = choice
+        self.findings = findings
+        self.refused = refused
+        """Whether the scheduler that policy asks for, or that the cluster had, is not used."""
+        self.imposed = imposed
+        """Whether groups that exist already get the choice's settings too."""
+        self.leaves = leaves
+        """Whether the keys of the cluster's earlier scheduler are taken out."""
+        self.wanted = wanted
+        """The scheduler that policy asks for, if a new object gets it."""
 
 
 UNSCHEDULED: Final = Scheduling()
@@ -56,7 +66,7 @@ def for_new(target: Target, stack: Stack, parts: list[Part], refusal: str | None
         reason = _obstacle(target, wanted, chosen, operator) or refusal
         if reason is None:
             choice, problems = _spelt_out(target, wanted, parts[0], templates, operator)
-            return Scheduling(choice, wanted.unsupported + problems)
+            return Scheduling(choice, wanted.unsupported + problems, wanted=wanted.scheduler)
         findings.append(
             replace(
                 model.finding("denied" if wanted.insists else "guarded", wanted.base, reason),
@@ -70,8 +80,8 @@ def for_new(target: Target, stack: Stack, parts: list[Part], refusal: str | None
     for scheduler in [registry.SCHEDULERS[operator]] if operator else known:
         if enforced := target.cache.get(options.enforced_on, stack, scheduler):
             choice, problems = _spelt_out(target, enforced, parts[0], templates, operator)
-            return Scheduling(choice, [*findings, *problems], refused=wanted is not None)
-    return Scheduling(None, findings, refused=wanted is not None)
+            return Scheduling(choice, (*findings, *problems), refused=wanted is not None)
+    return Scheduling(None, tuple(findings), refused=wanted is not None)
 
 
 def _named_in(templates: list[Json], is_pod: bool) -> set[Any]:
@@ -95,13 +105,11 @@ def _named_by_label(label: str, wanted: Options | None) -> str | None:
     return (known and known.scheduler_name) or (pods.DEFAULT_SCHEDULER if label == "default" else label)
 
 
-def refusal(target: Target, stack: Stack, parts: list[Part], groups: Sequence[Json]) -> str | None:
-    """Say why policy's scheduler would never schedule a cluster, given a value for each of its parts."""
-    wanted = target.cache.get(options.wanted, stack) if stack.schedulers and target.kind.has_groups else None
-    if wanted is None or wanted.scheduler.refusal is None:
+def refusal(scheduler: Scheduler, parts: list[Part], values: list[Json]) -> str | None:
+    """Say why a scheduler would never schedule an object, given a value for each of its parts."""
+    if scheduler.refusal is None or len(parts) < 2:
         return None
-    workers = groups[2:] if len(parts) > 1 and parts[1].key == "head" else groups[1:]
-    return wanted.scheduler.refusal({**(groups[0].get("spec") or EMPTY), "workerGroupSpecs": workers})
+    return scheduler.refusal(values[2:] if parts[1].key == "head" else values[1:])
 
 
 def deny_mixed_schedulers(stack: Stack, parts: list[Part], merged: Iterable[Json]) -> list[Finding]:

@@ -1,8 +1,7 @@
 """The scheduler of a cluster that exists. It stays, unless the author's change calls for another."""
 
 from collections.abc import Sequence
-
-from msgspec.structs import replace
+from copy import replace
 
 from webhook.documents import paths
 from webhook.documents.paths import Path
@@ -61,14 +60,14 @@ def for_existing(
     insisted = wanted if wanted and wanted.insists else None
     renamed = [name for part in object_parts[1:] if (name := _renamed(target, part, stored)) is not None]
     if insisted and insisted.scheduler_name != stored and (moved or (renamed and not recorded)):
-        refusal = choose.refusal(target, stack, object_parts, [part.authored for part in object_parts])
+        refusal = choose.refusal(insisted.scheduler, object_parts, [part.authored for part in object_parts])
         fresh = choose.for_new(target, stack, object_parts, refusal)
         return Scheduling(
             fresh.choice, fresh.findings, refused=True, imposed=fresh.choice is not None, leaves=True
         )
     if renamed and not insisted:
         theirs = registry.BY_SCHEDULER_NAME.get(renamed[0])
-        findings = [] if declined else _left(object_parts, renamed[0])
+        findings = () if declined else tuple(_left(object_parts, renamed[0]))
         return Scheduling(
             enforced(theirs) if theirs else None,
             findings,

@@ -1,6 +1,6 @@
 """Kueue's labels, and what an object that has them must also have."""
 
-from msgspec.structs import replace
+from copy import replace
 
 from webhook.documents import paths
 from webhook.documents.paths import EMPTY, Path

@@ -1,11 +1,11 @@
 """Merges the `scheduler` blocks of a stack, and spells the result out as settings."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from copy import replace
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from webhook.documents.paths import Path
 from webhook.engine import model

@@ -125,11 +125,11 @@ class Expression:
 
     def _pay(self, data: Mapping[str, Any], steps: float, length: int, meter: Meter) -> None:
         left = meter.left(self._budget)
-        own = self._rough(length.bit_length()) if steps <= left else 0
+        own = self._rough(length.bit_length()) if steps <= left else 0.0
         # A closer bound takes about a step for each character of the expression to find.
         if own > 2 * len(self.text):
             meter.spend(self._budget, steps)
-            left, steps = left - steps, 0
+            left, steps = left - steps, 0.0
             sizes = {name: cost.Measured([value]) for name, value in data.items()}
             own = min(own, len(self.text) + cost.steps(self._tree, sizes))
         if steps + own > left:

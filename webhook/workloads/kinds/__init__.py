@@ -1,9 +1,11 @@
 """The kinds that policy covers. Each has an adapter in this package, and a line in `KINDS`."""
 
+from typing import Final
+
 from webhook.workloads.kinds import pod, raycluster, raycronjob, rayjob, rayservice
 from webhook.workloads.kinds.adapter import Kind
 
-KINDS: dict[str, Kind] = {
+KINDS: Final[dict[str, Kind]] = {
     kind.name: kind
     for kind in (
         raycluster.KIND,
@@ -23,5 +25,5 @@ def _family(kind: Kind) -> tuple[Kind, ...]:
     return (kind, *_family(KINDS[kind.makes])) if kind.makes else (kind,)
 
 
-FAMILIES = {kind: _family(kind) for kind in KINDS.values()}
+FAMILIES: Final = {kind: _family(kind) for kind in KINDS.values()}
 """For each kind, the kinds of policy that concern its objects: its own, and those of what it leads to."""

@@ -1,5 +1,7 @@
 """RayClusters, with their head and worker groups."""
 
+from typing import Final
+
 from webhook.documents import paths
 from webhook.documents.paths import Json, Path
 from webhook.workloads import clusters, pod_builder, versions
@@ -24,8 +26,8 @@ _HEAD_PORTS = Builtin(
     {(paths.item_of(port, ["containerPort"]),): port for port in pod_builder.HEAD_PORTS},
 )
 
-HEAD = PartType("head", "RayCluster", ("spec", "headGroupSpec"), clusters.POD, builtins=(_HEAD_PORTS,))
-WORKER = PartType(
+HEAD: Final = PartType("head", "RayCluster", ("spec", "headGroupSpec"), clusters.POD, builtins=(_HEAD_PORTS,))
+WORKER: Final = PartType(
     "worker",
     "RayCluster",
     ("spec", "workerGroupSpecs"),
@@ -38,7 +40,7 @@ def _ray_version(cluster: Json, head: Json | None) -> versions.Version | None:
     return versions.ray_version(cluster.get("spec"), head)
 
 
-KIND = Kind(
+KIND: Final = Kind(
     name="RayCluster",
     part=PartType("RayCluster", "RayCluster", builtins=_SIDECAR_RESOURCES),
     record_key="raypolicy.io/applied",
