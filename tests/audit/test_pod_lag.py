@@ -22,8 +22,12 @@ def engine(spec):
     return Engine(loader.parse({"p.yaml": f"{HEAD}spec: {{{spec}}}\n".encode()}), Environment())
 
 
-def admitted(by, manifest):
-    return patches.apply(manifest, by.decide(Request(manifest, ML)).patch)
+def admitted(by, manifest, **request):
+    return patches.apply(manifest, by.decide(Request(manifest, ML, **request)).patch)
+
+
+def refreshed(by, stored):
+    return admitted(by, stored, old=stored, refresh=True)
 
 
 @pytest.fixture
@@ -40,11 +44,13 @@ def pods_of(cluster):
         pod = copy.deepcopy(pod_builder.group_pod(cluster, group, is_head=name == "headgroup"))
         flags = (
             f"--{key}" if value == "true" else f"--{key}={value}"
-            for key, value in group["rayStartParams"].items()
+            for key, value in group.get("rayStartParams", {}).items()
             if value != "false"
         )
         variables = {"KUBERAY_GEN_RAY_START_CMD": f"ray start {'  '.join(flags)} --block"}
-        variables |= {"RAY_AUTH_MODE": "token"} if "authOptions" in spec else {}
+        options = spec.get("authOptions", {})
+        variables |= {"RAY_AUTH_MODE": "token"} if options.get("mode") == "token" else {}
+        variables |= {"RAY_ENABLE_K8S_TOKEN_AUTH": "true"} if options.get("enableK8sTokenAuth") else {}
         pod["containers"][0].setdefault("env", []).extend(
             {"name": k, "value": v} for k, v in variables.items()
         )
@@ -53,6 +59,9 @@ def pods_of(cluster):
         )
         metadata = copy.deepcopy(group["template"].get("metadata") or {})
         metadata["labels"] = metadata.get("labels", {}) | group.get("labels", {}) | {"ray.io/group": name}
+        if name == "headgroup":
+            is_tolerant = "gcsFaultToleranceOptions" in spec
+            metadata.setdefault("annotations", {})["ray.io/ft-enabled"] = str(is_tolerant).lower()
         owner = {
             "apiVersion": "ray.io/v1",
             "kind": "RayCluster",
@@ -115,16 +124,24 @@ def test_a_pod_lags_in_an_enforced_value_that_the_author_added_later(cluster):
     [
         "template: {spec: {hostPID: {absent: true}}}",
         "template: {spec: {tolerations: [{key: spot, absent: true}]}}",
+        "template: {spec: {automountServiceAccountToken: {absent: true}}}",
+        "rayStartParams: {absent: true}",
+        "rayStartParams: {object-store-memory: {absent: true}}",
+        "rayStartParams: {disable-usage-stats: {absent: true}}",
         "rayContainer: {env: [{name: DEBUG, absent: true}]}",
+        "rayContainer: {securityContext: {runAsUser: {absent: true}}}",
         "rayContainer: {securityContext: {capabilities: {drop: [NET_RAW]}}}",
     ],
 )
 def test_pods_lag_in_what_policy_removes_or_adds_to_a_list(cluster, edit):
-    pod = cluster["spec"]["workerGroupSpecs"][0]["template"]["spec"]
+    group = cluster["spec"]["workerGroupSpecs"][0]
+    group["rayStartParams"] = {"object-store-memory": "1000000000", "disable-usage-stats": "true"}
+    pod = group["template"]["spec"]
+    pod["automountServiceAccountToken"] = False
     pod |= {"hostPID": True, "tolerations": [{"key": "spot", "operator": "Exists", "effect": "NoSchedule"}]}
     pod["containers"][0] |= {
         "env": [{"name": "DEBUG", "value": "1"}],
-        "securityContext": {"capabilities": {"drop": ["KILL"]}},
+        "securityContext": {"capabilities": {"drop": ["KILL"]}, "runAsUser": 0},
     }
     policy = engine(f"enforce: {{groups: [{{select: {{names: [cpu]}}, {edit}}}]}}")
     before = auditor.examine(policy, cluster, ML, 0)
@@ -132,6 +149,106 @@ def test_pods_lag_in_what_policy_removes_or_adds_to_a_list(cluster, edit):
     stored = admitted(policy, cluster)
     assert behind(policy, stored, pods_of(cluster)) == {"cpu"}
     assert behind(policy, stored, pods_of(stored)) == set()
+
+
+def test_a_removed_parameter_that_kuberay_works_out_again_is_no_lag(cluster):
+    cluster["spec"]["workerGroupSpecs"][0]["rayStartParams"] = {"num-cpus": "4"}
+    policy = engine("enforce: {groups: [{rayStartParams: {num-cpus: {absent: true}}}]}")
+    assert behind(policy, admitted(policy, cluster), pods_of(cluster)) == set()
+
+
+TOKEN = {"authOptions": {"mode": "token"}}
+KUBERNETES_TOKEN = {"rayVersion": "2.55.0", "authOptions": {"mode": "token", "enableK8sTokenAuth": True}}
+TLS = {"tlsOptions": {"enabled": True}}
+REDIS = {"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}}
+
+
+@pytest.mark.parametrize(
+    ("written", "edit", "expected"),
+    [
+        (TOKEN, "authOptions: {absent: true}", BOTH),
+        (TOKEN, "authOptions: {mode: disabled}", BOTH),
+        (KUBERNETES_TOKEN, "authOptions: {enableK8sTokenAuth: false}", BOTH),
+        (TLS, "tlsOptions: {absent: true}", BOTH),
+        (TLS, "tlsOptions: {enabled: false}", BOTH),
+        (REDIS, "gcsFaultToleranceOptions: {absent: true}", {"headgroup"}),
+        ({}, "enableInTreeAutoscaling: {absent: true}", {"headgroup"}),
+        ({}, "enableInTreeAutoscaling: false", {"headgroup"}),
+    ],
+)
+def test_pods_lag_in_a_feature_that_policy_has_turned_off(cluster, written, edit, expected):
+    cluster["spec"] |= written
+    policy = engine(f"enforce: {{spec: {{{edit}}}}}")
+    stored = refreshed(policy, cluster)
+    assert behind(policy, stored, pods_of(cluster)) == expected
+    assert behind(policy, stored, pods_of(stored)) == set()
+
+
+CAPABILITIES = "rayContainer: {securityContext: {capabilities: {add: [%s]}}}"
+ZONES = (
+    "template: {spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "
+    "{nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: In, values: [%s]}]}]}}}}}"
+)
+
+
+@pytest.mark.parametrize(
+    ("setting", "kept", "withdrawn"),
+    [
+        (CAPABILITIES, "KILL", "SYS_ADMIN"),
+        (ZONES, "a", "b"),
+        ("rayContainer: {envFrom: [%s]}", "{secretRef: {name: a}}", "{secretRef: {name: b}}"),
+        ("template: {spec: {containers: [{name: side, image: side, args: [%s]}]}}", "run", "--debug"),
+    ],
+)
+def test_pods_lag_in_an_item_that_a_refresh_has_withdrawn_from_a_list(cluster, setting, kept, withdrawn):
+    earlier, policy = (
+        engine(f"defaults: {{groups: [{{{setting % items}}}]}}") for items in (f"{kept}, {withdrawn}", kept)
+    )
+    older = admitted(earlier, cluster)
+    stored = refreshed(policy, older)
+    assert behind(policy, stored, pods_of(older)) == BOTH
+    assert behind(policy, stored, pods_of(stored)) == set()
+
+
+def test_without_a_refresh_a_further_item_is_another_webhooks(cluster):
+    policy = engine(f"defaults: {{groups: [{{{CAPABILITIES % 'KILL'}}}]}}")
+    stored = admitted(policy, cluster)
+    head, worker = pods_of(stored)
+    worker["spec"]["containers"][0]["securityContext"]["capabilities"]["add"].append("NET_ADMIN")
+    assert behind(policy, stored, [head, worker]) == set()
+
+
+def test_what_the_api_server_adds_to_a_label_selector_is_no_lag(cluster):
+    constraint = (
+        "{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, matchLabelKeys: [ray.io/group], "
+        "labelSelector: {matchExpressions: [{key: team, operator: Exists}]}}"
+    )
+    policy = engine(
+        f"defaults: {{groups: [{{template: {{spec: {{topologySpreadConstraints: [{constraint}]}}}}}}]}}"
+    )
+    stored = refreshed(policy, cluster)
+    head, worker = pods_of(stored)
+    selector = worker["spec"]["topologySpreadConstraints"][0]["labelSelector"]
+    selector["matchExpressions"].append({"key": "ray.io/group", "operator": "In", "values": ["cpu"]})
+    assert behind(policy, stored, [head, worker]) == set()
+
+
+@pytest.mark.parametrize(
+    "edit", ["env: [{name: A, value: pod}]", "securityContext: {capabilities: {add: [CHOWN]}}"]
+)
+def test_a_pod_policy_has_the_last_word_on_the_ray_container(cluster, edit):
+    ray = "env: [{name: A, value: cluster}], securityContext: {capabilities: {add: [KILL]}}"
+    match = "match: {kind: Pod, owners: [RayCluster]}"
+    for_pods = f"{match}, enforce: {{spec: {{containers: [{{name: '*', {edit}}}]}}}}"
+    files = {
+        "p.yaml": f"{HEAD}spec: {{defaults: {{groups: [{{rayContainer: {{{ray}}}}}]}}}}\n",
+        "q.yaml": f"{HEAD.replace('name: p', 'name: q')}spec: {{{for_pods}}}\n",
+    }
+    policy = Engine(loader.parse({name: text.encode() for name, text in files.items()}), Environment())
+    stored = refreshed(policy, cluster)
+    pods = [admitted(policy, pod, by_operator=True) for pod in pods_of(stored)]
+    assert [pod["spec"] for pod in pods] != [pod["spec"] for pod in pods_of(stored)]
+    assert behind(policy, stored, pods) == set()
 
 
 def test_the_authors_other_edits_are_not_policys_concern(cluster):
