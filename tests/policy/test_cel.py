@@ -115,6 +115,16 @@ def test_an_expression_that_is_always_costly_does_not_compile(text, reason):
         cel.Expression(text, ("object",), cel.PLATFORM_BUDGET)
 
 
+@pytest.mark.parametrize("end", ["object.end", "object.end + 1", "object.ends[0]"])
+def test_a_range_with_a_negative_end_earns_no_steps(end):
+    text = f"lists.range({end}).size() > 0 || object.items.all(a, object.items.all(b, true))"
+    expression, meter = cel.Expression(text, ("object",), cel.TEAM_BUDGET), cel.Meter()
+    value = {"end": -(10**12), "ends": [-(10**12)], "items": [0] * 90}
+    with pytest.raises(cel.OverBudget):
+        expression.evaluate({"object": value}.get, meter)
+    assert meter.left(cel.TEAM_BUDGET) < cel.TEAM_BUDGET.steps
+
+
 def test_ordinary_rules_fit_on_a_large_cluster():
     container = {"name": "ray", "image": "registry.example.com/ray:2.56.0", "env": [{"name": "A"}] * 50}
     groups = [{"name": f"group-{index}", "containers": [container] * 3} for index in range(200)]

@@ -71,7 +71,8 @@ class Measured(Size):
         self._item = None
         self.length = max((len(each) for each in values if type(each) in (str, list, dict)), default=0)
         self.weight = max(map(len, map(msgspec.json.encode, values)), default=0)
-        self.most = max((each for each in values if type(each) is int), default=0)
+        # A negative number counts as zero, or a range up to it would take steps off the bound.
+        self.most = max((each for each in values if type(each) is int and each > 0), default=0)
 
     def item(self) -> Size:
         if self._item is None:
