@@ -49,6 +49,22 @@ def test_a_changed_policy_makes_a_cluster_stale(run, audit, policy, cluster, str
     assert audit(stored) == (1, "stale", pods, [(FIELD, "old", "new", "pool", False)])
 
 
+@pytest.mark.parametrize(
+    ("strategy", "body", "while_running"),
+    [
+        ("Recreate", POOL % "new", "restart"),
+        ("None", "defaults: {spec: {authOptions: {mode: token}}}", "must-restart"),
+        ("None", POOL % "new", "new-only"),
+    ],
+)
+def test_a_suspended_cluster_has_no_pods_to_restart(audit, policy, cluster, strategy, body, while_running):
+    policy("pool", body)
+    cluster["spec"]["upgradeStrategy"] = {"type": strategy}
+    assert audit(cluster)[1:3] == ("unpatched", while_running)
+    cluster["spec"]["suspend"] = True
+    assert audit(cluster)[1:3] == ("unpatched", "unaffected")
+
+
 def test_a_value_that_no_policy_sets_any_more_would_be_withdrawn(run, audit, policy, cluster):
     stored = run("apply -p p -", cluster).stdout
     policy("pool", "match: {namespaces: [ml]}, " + POOL % "old")

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from webhook.audit.changes import Change
 from webhook.tools import refreshes
 
 POOL = "defaults: {groups: [{select: {names: [cpu]}, template: {spec: {nodeSelector: {pool: %s}}}}]}"
@@ -71,6 +72,55 @@ def test_refresh_follows_its_plan_and_spares_what_would_restart(
     restarted = run(f"refresh {member} --yes --allow-restart raycluster/recreated open")
     assert (restarted.exit_code, pools()["recreated"], pools()["open"]) == (0, "a", "a")
     assert "-l 'ray.io/cluster in (open)'" in restarted.stderr
+
+
+def test_refresh_takes_a_suspended_cluster_and_asks_for_no_restart(
+    run, member, create, serve, policy, cluster, pools, tmp_path
+):
+    create(cluster, "recreated", suspend=True, **RECREATE)
+    create(cluster, "open", suspend=True)
+    policy("pool", POOL % "a")
+    policy("token", "enforce: {spec: {authOptions: {mode: token}}}")
+    serve(tmp_path / "p")
+    result = run(f"refresh {member} --yes")
+    assert (result.exit_code, pools()) == (0, {"recreated": "a", "open": "a"})
+    assert result.stderr.endswith("Refreshed 2 clusters.\n")
+
+
+def test_refresh_names_the_clusters_whose_pods_keep_a_withdrawn_field(
+    run, member, create, serve, policy, cluster, pools, tmp_path, namespace
+):
+    policy("pool", POOL % "a")
+    patched = json.loads(run(f"apply -p p -n {namespace} -o json -", cluster).stdout)
+    policy("pool", "match: {selector: {matchLabels: {pooled: 'yes'}}}, " + POOL % "b")
+    create(patched, "train")
+    create(cluster, "pooled", {"labels": {"pooled": "yes"}})
+    serve(tmp_path / "p")
+    result = run(f"refresh {member} --yes")
+    assert pools() == {"train": None, "pooled": "b"}
+    assert result.stderr.splitlines()[-4:] == [
+        "Refreshed 2 clusters.",
+        "In 1 cluster, any running pods keep their earlier values; raypolicy audit lists those as lagging.",
+        "In these, any running pods keep a withdrawn field that raypolicy audit cannot see. To replace them:",
+        f"  kubectl delete pods -n {namespace} -l 'ray.io/cluster in (train)'",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("field", "enforced", "is_kept"),
+    [
+        ("spec.headGroupSpec.rayStartParams.num-cpus", False, True),
+        ("spec.workerGroupSpecs[cpu].labels[ray.io/region]", False, True),
+        ("spec.autoscalerOptions.env[A]", False, True),
+        ("spec.autoscalerOptions.idleTimeoutSeconds", False, False),
+        ("spec.workerGroupSpecs[cpu].idleTimeoutSeconds", False, False),
+        ("metadata.labels.team", False, False),
+        ("spec.headGroupSpec.template.spec.hostPID", True, False),
+    ],
+)
+def test_only_a_field_that_pods_are_built_from_is_a_reason_to_replace_them(field, enforced, is_kept):
+    change = Change(field, "old", None, "p" if enforced else None, enforced)
+    assert refreshes.Plan("ml", "train", "stale", (change,), "new-only").leaves_withdrawn_fields is is_kept
 
 
 def test_refresh_stops_where_the_plan_no_longer_holds_and_goes_on_when_run_again(

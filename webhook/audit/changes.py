@@ -8,11 +8,11 @@ from webhook.audit import fields, recorded
 from webhook.audit.recorded import RecordedValue
 from webhook.documents import paths
 from webhook.documents.paths import Json, Path
-from webhook.workloads import clusters, handshake, pods
+from webhook.workloads import clusters, handshake, parents, pods
 
 PodEffect = Literal["restart", "must-restart", "new-only", "unaffected"]
 """KubeRay replaces every pod; or someone has to, since new pods could not join the running ones; or only the
-pods that it makes later differ; or none do."""
+pods that it makes later differ from the running ones; or no running pod is concerned."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,8 @@ def between(before: Json, after: Json) -> tuple[Change, ...]:
 
 
 def pod_effect(before: Json, after: Json, changes: tuple[Change, ...]) -> PodEffect:
-    if not changes or after["kind"] != "RayCluster":
+    # A suspended cluster has no pods, and KubeRay builds them all anew when it resumes.
+    if not changes or after["kind"] != "RayCluster" or parents.suspended(after):
         return "unaffected"
     specs = before.get("spec") or {}, after.get("spec") or {}
     if clusters.restarts(*specs):

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 import click
@@ -201,20 +201,29 @@ async def _refresh(connection: client.Client, plan: Plan, refreshed: list[Plan])
 
 def _print_result(refreshed: list[Plan]) -> None:
     lines = [f"Refreshed {terminal.count(len(refreshed), 'cluster')}."]
-    if kept := sum(each.pods == "new-only" for each in refreshed):
+    if kept := sum(each.pods == "new-only" and not each.leaves_withdrawn_fields for each in refreshed):
         lines.append(
             f"In {terminal.count(kept, 'cluster')}, any running pods keep their earlier values; "
             "raypolicy audit lists those as lagging."
         )
-    split: dict[str, list[str]] = {}
-    for each in refreshed:
-        if each.pods == "must-restart":
-            split.setdefault(each.namespace, []).append(each.name)
-    if split:
+    if unseen := [each for each in refreshed if each.leaves_withdrawn_fields]:
+        lines.append(
+            "In these, any running pods keep a withdrawn field that raypolicy audit cannot see. "
+            "To replace them:"
+        )
+        lines += _commands_to_delete_pods(unseen)
+    if split := [each for each in refreshed if each.pods == "must-restart"]:
         lines.append(
             "In these, new pods cannot join the running ones, and KubeRay will not restart them. Run:"
         )
-    for namespace, names in sorted(split.items()):
-        selector = f"{pods.CLUSTER_LABEL} in ({','.join(sorted(names))})"
-        lines.append(f"  kubectl delete pods -n {namespace} -l '{selector}'")
+        lines += _commands_to_delete_pods(split)
     click.echo("\n".join(lines), err=True)
+
+
+def _commands_to_delete_pods(plans: list[Plan]) -> Iterator[str]:
+    by_namespace: dict[str, list[str]] = {}
+    for each in plans:
+        by_namespace.setdefault(each.namespace, []).append(each.name)
+    for namespace, names in sorted(by_namespace.items()):
+        selector = f"{pods.CLUSTER_LABEL} in ({','.join(sorted(names))})"
+        yield f"  kubectl delete pods -n {namespace} -l '{selector}'"

@@ -1,5 +1,6 @@
 """Refreshes RayClusters through the API server. A dry run shows what the live webhook would do to each."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +12,13 @@ from webhook.documents.paths import Json
 
 # KubeRay and Ray's autoscaler write to a busy cluster every few seconds.
 _ATTEMPTS = 5
+
+# The fields that KubeRay builds pods from. It and the autoscaler read the others as they run.
+_IN_PODS = re.compile(
+    r"spec\.(headGroupSpec|workerGroupSpecs\[[^]]*\])\.(template|rayStartParams|labels|resources)\b"
+    r"|spec\.autoscalerOptions\.(?!idleTimeoutSeconds|upscalingMode)"
+    r"|spec\.(enableInTreeAutoscaling|gcsFaultToleranceOptions|historyServerOptions)\b"
+)
 
 
 class RefreshError(Exception):
@@ -32,6 +40,13 @@ class Plan:
     @property
     def restarts(self) -> bool:
         return self.pods in ("restart", "must-restart")
+
+    @property
+    def leaves_withdrawn_fields(self) -> bool:
+        """Whether running pods keep a field that no policy sets any more, and so no audit compares."""
+        return self.pods == "new-only" and any(
+            each.after is None and not each.enforced and _IN_PODS.match(each.field) for each in self.changes
+        )
 
     @property
     def title(self) -> str:
