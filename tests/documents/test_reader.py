@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import yaml
 
-from webhook.documents import reader, writer, yaml_composer
+from webhook.documents import nesting, reader, writer
 
 HEAD = "apiVersion: example.com/v1\nkind: Thing\n"
 THING = {"apiVersion": "example.com/v1", "kind": "Thing"}
@@ -209,8 +209,8 @@ def test_nesting_is_limited(start):
     def nested(depth):
         return start + "[" * (depth - 1) + "]" * (depth - 1) + "}" * start.count("{")
 
-    assert len(reader.read(nested(yaml_composer.MAX_DEPTH).encode(), "f")) == 1
-    for depth in (yaml_composer.MAX_DEPTH + 1, 200_000):
+    assert len(reader.read(nested(nesting.DEEPEST).encode(), "f")) == 1
+    for depth in (nesting.DEEPEST + 1, 200_000):
         assert refusal(nested(depth)) == "f:1: maps and lists are nested more than 100 deep"
 
 

@@ -15,7 +15,14 @@ def check_depth(depth: int) -> None:
 
 
 def check(value: Any) -> None:
-    level, depth = [value], 0
-    while level := [each for each in level if isinstance(each, dict | list)]:
-        check_depth(depth := depth + 1)
-        level = [inner for each in level for inner in (each.values() if isinstance(each, dict) else each)]
+    level: list[Any] = [value] if type(value) is dict or type(value) is list else []
+    depth = 0
+    while level:
+        depth += 1
+        check_depth(depth)
+        level = [
+            inner
+            for outer in level
+            for inner in (outer.values() if type(outer) is dict else outer)
+            if type(inner) is dict or type(inner) is list
+        ]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
-from webhook.documents import scalars, yaml_composer
+from webhook.documents import nesting, scalars, yaml_composer
 from webhook.documents.yaml_composer import Node, YamlError
 
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -151,13 +151,13 @@ def _documents(
         first = line + text.count("\n", end, start)
         try:
             value, end = _JSON.raw_decode(text, start)
+            nesting.check(value)
         except RecursionError:
             raise YamlError(first, yaml_composer.TOO_DEEP) from None
         except ValueError:
             break
         source = text[start:end]
         line = first + source.count("\n")
-        _check_depth(value, first)
         if policy:
             composer.compose(_as_yaml(source), first)
         if _SURROGATE.search(source):
@@ -181,20 +181,6 @@ def _json_lines(source: str, line: int) -> Node:
 
 def _as_yaml(source: str) -> str:
     return _JSON_ONLY.sub("?", _SURROGATE.sub(r"\\u4e", source))
-
-
-def _check_depth(value: Any, line: int) -> None:
-    level = [value]
-    for _ in range(yaml_composer.MAX_DEPTH):
-        level = [
-            inner
-            for outer in level
-            for inner in (outer.values() if type(outer) is dict else outer)
-            if type(inner) is dict or type(inner) is list
-        ]
-        if not level:
-            return
-    raise YamlError(line, yaml_composer.TOO_DEEP)
 
 
 def _not_json(word: str) -> None:

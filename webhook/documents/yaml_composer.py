@@ -9,10 +9,9 @@ from typing import Any
 
 import yaml
 
-from webhook.documents import scalars
+from webhook.documents import nesting, scalars
 
-MAX_DEPTH = 100
-TOO_DEEP = f"maps and lists are nested more than {MAX_DEPTH} deep"
+TOO_DEEP = f"maps and lists are nested more than {nesting.DEEPEST} deep"
 
 # An alias is charged the characters that it repeats, and this many more for each value among them.
 _VALUE_COST = 8
@@ -78,7 +77,7 @@ class Composer:
         if kind is yaml.ScalarEvent:
             self._size += len(event.value)
             node = (line, _scalar(event, line), event.value)
-        elif depth >= MAX_DEPTH:
+        elif depth >= nesting.DEEPEST:
             raise YamlError(line, TOO_DEEP)
         elif kind is yaml.MappingStartEvent:
             node = (line, self._members(depth + 1), None)
@@ -153,7 +152,7 @@ def plain(node: Node, depth: int = 0) -> Any:
     if kind is str:
         return value
     if kind is dict or kind is list:
-        if depth >= MAX_DEPTH:
+        if depth >= nesting.DEEPEST:
             raise YamlError(line, TOO_DEEP)
         if kind is dict:
             return {key: plain(inner, depth + 1) for key, inner in value.items()}
