@@ -64,8 +64,8 @@ def _pieces(value: Any, names: list[str]) -> Iterator[str]:
 
 def _may_be_secret(text: str, names: list[str]) -> bool:
     # A job's own `metadata` is free text too.
-    is_jobs = names[:2] == ["spec", "metadata"]
-    start = 1 if is_jobs else next((at for at, name in enumerate(names) if name in _FREE_TEXT), None)
+    in_job_metadata = names[:2] == ["spec", "metadata"]
+    start = 1 if in_job_metadata else next((at for at, name in enumerate(names) if name in _FREE_TEXT), None)
     if start is None:
         return False
     # A word on a command line may follow --password.

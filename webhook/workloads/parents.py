@@ -85,6 +85,6 @@ def deletes_workers(parent: Json) -> bool:
 
 
 def ray_version(parent: Json, head: Json | None) -> versions.Version | None:
-    """Return the Ray that a parent's cluster runs."""
+    """Return the Ray that a parent's cluster runs. `head` is only there to fit `Kind.ray_version`."""
     spec = paths.get(parent, CLUSTER_SPEC[parent["kind"]]) or {}
     return versions.ray_version(spec, spec.get("headGroupSpec"))

@@ -22,7 +22,7 @@ class TooLong(Exception):
 
 @dataclass(frozen=True, slots=True)
 class SetRule:
-    """Items are told apart by their identity. An enforced one replaces its namesake, and a default yields."""
+    """Items are told apart by their identity. An enforced item replaces its match, and a default yields."""
 
     identity: Callable[[Any], Hashable]
     name: Callable[[Any], Hashable] | None = None
@@ -30,7 +30,7 @@ class SetRule:
     later_wins: bool = False
     """Whether the order matters, so that defaults go first and enforced items last."""
     opposite: str = ""
-    """A list beside this one, by whose items an author declines the same ones here."""
+    """The sibling list with the opposite meaning, as `drop` is to `add`. A default skips the items in it."""
 
     def with_defaults(self, have: list[Any], items: list[Any]) -> list[Any]:
         missing = self.without(items, have)

@@ -88,7 +88,7 @@ class _Pod:
         yield from self.of_containers(*field)
 
     def listed(self, *field: str) -> Iterator[tuple[Path, Json]]:
-        """Yield the items of a list in the spec that have a name."""
+        """Yield each item of a list in the spec, with a path that finds it by its name."""
         items = paths.get(self.spec, field) or ()
         return ((("spec", *field, paths.named(item.get("name") or "")), item) for item in items)
 

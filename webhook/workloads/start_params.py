@@ -34,13 +34,14 @@ PORTS = frozenset(
 HEAD_ONLY = ("head", "port", "redis-shard-ports", "include-dashboard", "system-config")
 SMALLEST_OBJECT_STORE = 75 * 2**20
 
-# For parameters that came or went: a release that was seen to lack it, as do all before or after.
+# A release that was seen to lack each parameter. All earlier ones lack it too.
 _ADDED_AFTER = {
     **dict.fromkeys(("redis-username", "include-log-monitor"), (2, 30)),
     **dict.fromkeys(("enable-resource-isolation", "system-reserved-cpu", "system-reserved-memory"), (2, 44)),
     **dict.fromkeys(("cgroup-path", "labels-file", "object-spilling-directory"), (2, 44)),
     "proxy-server-url": (2, 52),
 }
+# The same for parameters that were dropped, which all later releases lack too.
 _GONE_BY = {
     "redis-max-memory": (2, 44),
     **dict.fromkeys(("plasma-store-socket-name", "raylet-socket-name", "storage"), (2, 52)),

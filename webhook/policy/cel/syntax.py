@@ -96,22 +96,22 @@ def _node(message: bytes) -> Node:
     kind = max(expr)
     own = _fields(expr[kind][0])
     match kind:
-        case 3:
+        case 3:  # const_expr
             text, number = own[6] + own[7], own[3] + own[4]
             return Literal(text[0].decode(errors="replace") if text else number[0] if number else None)
-        case 4:
+        case 4:  # ident_expr
             return Name(own[1][0].decode().removeprefix("."))
-        case 5:
+        case 5:  # select_expr
             return Field(_node(own[1][0]), own[2][0].decode(), any(own[3]))
-        case 6:
+        case 6:  # call_expr
             return _call(own[2][0].decode(), [_node(each) for each in own[1] + own[3]])
-        case 7:
+        case 7:  # list_expr
             return Collection(tuple(map(_node, own[1])))
-        case 8:
+        case 8:  # struct_expr
             entries = [_fields(each) for each in own[2]]
             keys, values = ([_node(each) for entry in entries for each in entry[part]] for part in (3, 4))
             return Collection((*keys, *values), not all(isinstance(key, Literal) for key in keys))
-        case _:
+        case _:  # comprehension_expr, which `cel.bind` also becomes
             variable, accumulator = own[1][0].decode(), own[3][0].decode()
             if variable == "#unused":
                 return Binding(accumulator, _node(own[4][0]), _node(own[7][0]))
