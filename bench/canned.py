@@ -7,9 +7,12 @@ from pathlib import Path
 import uvloop
 from aiohttp import web
 
+UID = "<uid>"
+"""Marks where each request's uid goes in the stored response. A patch in base64 cannot hold this text."""
+
 
 def main(port: int, certs: Path, response: Path) -> None:
-    before, after = response.read_bytes().split(b"UID")
+    before, after = response.read_bytes().split(UID.encode())
 
     async def answer(request: web.Request) -> web.Response:
         body = await request.read()

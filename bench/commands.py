@@ -6,13 +6,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
-from bench import inputs, servers, tables
+from bench import inputs, replicas, servers, tables
 from testbed import programs, webhooks
 from testbed.controlplane import ControlPlane
 from webhook.workloads import clusters, pod_builder
@@ -90,8 +89,7 @@ def _on_a_fleet(plane: ControlPlane) -> Iterator[tuple[str, ...]]:
     plane.install_crds("kuberay")
     for index in range(_NAMESPACES):
         plane.namespace(f"team-{index}")
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda index: _create_cluster(plane, index), range(_CLUSTERS)))
+    replicas.in_parallel(lambda index: _create_cluster(plane, index), range(_CLUSTERS))
     with servers.scratch() as directory:
         (directory / "cap.yaml").write_text(_CAP)
         plane.kubectl("create", "configmap", "raypolicy-policies", f"--from-file={directory}")
@@ -116,10 +114,9 @@ def _create_cluster(plane: ControlPlane, index: int) -> None:
     """Store a cluster, and a pod for each of its groups as KubeRay would."""
     manifest = inputs.cluster(1, 10, f"team-{index % _NAMESPACES}")
     manifest["metadata"]["name"] = name = f"train-{index}"
-    uid = plane.api.create(manifest)["metadata"]["uid"]
-    owner = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": name, "uid": uid, "controller": True}
+    owners = inputs.owned_by(plane.api.create(manifest))
     for group_name, group in clusters.groups(manifest["spec"]):
-        metadata = manifest["metadata"] | {"name": f"{name}-{group_name}", "ownerReferences": [owner]}
+        metadata = manifest["metadata"] | {"name": f"{name}-{group_name}", "ownerReferences": owners}
         metadata["labels"] = {"ray.io/cluster": name, "ray.io/group": group_name}
         spec = pod_builder.group_pod(manifest, group, is_head=group_name == clusters.HEAD_NAME)
         plane.api.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})

@@ -3,18 +3,15 @@
 import contextlib
 import http.client
 import json
-import re
 import ssl
 import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import yaml
 
-from bench import inputs, load, servers, tables
+from bench import canned, inputs, load, replicas, servers, tables
 from bench.load import Target
 from testbed import api, processes, programs, webhooks
 from testbed.api import Json
@@ -22,19 +19,8 @@ from testbed.controlplane import ControlPlane
 
 _NAMESPACES, _CLUSTERS = 2000, 1000
 _LONGER = 4  # Creates are slow and vary widely, so they need more time than the other loads.
+_WRITES = "raypolicy_podgroup_writes_total"
 _Row = tuple[str, ...]
-
-# While we hold this, no replica leads.
-HELD_LEASE = {
-    "apiVersion": "coordination.k8s.io/v1",
-    "kind": "Lease",
-    "metadata": {"name": "raypolicy", "namespace": "default"},
-    "spec": {
-        "holderIdentity": "bench",
-        "leaseDurationSeconds": 3600,
-        "renewTime": "2100-01-01T00:00:00.000000Z",
-    },
-}
 
 
 def run(seconds: float, requests: int) -> None:
@@ -81,8 +67,8 @@ def _creates(plane: ControlPlane, seconds: float) -> Iterator[_Row]:
     with servers.raypolicy(servers.POLICIES / "common.yaml") as ours, creator(plane) as create:
         for name, document in (("small", inputs.cluster()), ("50 groups", inputs.cluster(50, 17))):
             plain = document | {"metadata": document["metadata"] | {"namespace": "plain"}}
-            with _canned(ours, inputs.review(document)) as canned:
-                times: dict[int, list[float]] = {0: [], canned.port: [], ours.port: []}
+            with _canned(ours, inputs.review(document)) as idle:
+                times: dict[int, list[float]] = {0: [], idle.port: [], ours.port: []}
                 for port in [*times] * servers.ROUNDS:
                     if port:
                         webhooks.register(plane, port, ours.ca_file)
@@ -99,7 +85,7 @@ def _creates(plane: ControlPlane, seconds: float) -> Iterator[_Row]:
 @contextlib.contextmanager
 def _canned(ours: Target, review: bytes) -> Iterator[Target]:
     response = json.loads(servers.post(ours, review))
-    response["response"]["uid"] = "UID"
+    response["response"]["uid"] = canned.UID
     certs, port = ours.ca_file.parent, processes.free_port()
     (stored := certs.parent / "response.json").write_text(json.dumps(response, separators=(",", ":")))
     command = [sys.executable, "-m", "bench.canned", str(port), str(certs), str(stored)]
@@ -110,38 +96,30 @@ def _canned(ours: Target, review: bytes) -> Iterator[Target]:
 
 def _crowded(plane: ControlPlane, requests: int) -> Iterator[_Row]:
     policies = servers.POLICIES / "platform.yaml"
-    names = [f"team-{index}" for index in range(_NAMESPACES)]
     queues = [f"t{index}" for index in range(30)]
-    reviews = [inputs.review(inputs.applied(inputs.cluster(namespace=name))) for name in names]
-    with (
-        ThreadPoolExecutor(4) as pool,
-        servers.raypolicy(policies, *_labels(plane.directory, names, queues)) as offline,
-    ):
-        list(
-            pool.map(
-                lambda n: plane.namespace(names[n], labels={"team": queues[n % len(queues)]}),
-                range(len(names)),
-            )
-        )
-        for queue in queues:
-            plane.api.create(
-                {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": queue}}
-            )
+    labels = {f"team-{index}": {"team": queues[index % len(queues)]} for index in range(_NAMESPACES)}
+    reviews = [inputs.review(inputs.applied(inputs.cluster(namespace=name))) for name in labels]
+    replicas.in_parallel(lambda name: plane.namespace(name, labels=labels[name]), labels)
+    for queue in queues:
+        plane.api.create(inputs.volcano_queue(queue))
+    namespaces = plane.directory / "namespaces.yaml"
+    namespaces.write_text("\n---\n".join(json.dumps(inputs.namespace(*each)) for each in labels.items()))
+    with servers.raypolicy(policies, f"--namespaces={namespaces}") as offline:
         # They are stored with policy applied, but nothing has made their PodGroups yet.
         documents = [servers.mutated(offline, review) for review in reviews[:_CLUSTERS]]
-        list(pool.map(plane.api.create, documents))
+    replicas.in_parallel(plane.api.create, documents)
 
     webhook = webhooks.Webhook(plane, policies)
-    plane.api.create(HELD_LEASE)
+    plane.api.create(replicas.HELD_LEASE)
     with webhook:
-        target = Target(webhook.port, "/mutate", webhook.cert_dir / "ca.crt", webhook.pid)
+        target = servers.target_of(webhook)
         load.run([target], reviews, 3)
         quiet = load.run([target], reviews, 5).p99
-        plane.api.delete(HELD_LEASE)
+        plane.api.delete(replicas.HELD_LEASE)
         during, started = [], time.monotonic()
-        while (made := count(webhook, "raypolicy_podgroup_writes_total")) < _CLUSTERS:
+        while (made := replicas.metric(webhook, _WRITES)) < _CLUSTERS:
             p99 = load.run([target], reviews, 2).p99
-            during += [p99] if count(webhook, "raypolicy_podgroup_writes_total") > made else []
+            during += [p99] if replicas.metric(webhook, _WRITES) > made else []
             if time.monotonic() > started + 600:
                 raise SystemExit("the PodGroups were not all made within 10 minutes")
         yield "p99 at full load, before reconciling", f"{quiet * 1e3:.1f} ms"
@@ -152,7 +130,7 @@ def _crowded(plane: ControlPlane, requests: int) -> Iterator[_Row]:
         )
         yield "Time to make them, at full load", f"{time.monotonic() - started:.0f} s"
 
-        made, first = count(webhook, "raypolicy_podgroup_writes_total"), load.resident_mib(webhook.pid)
+        made, first = replicas.metric(webhook, _WRITES), load.resident_mib(webhook.pid)
         mixed = [*reviews, *(inputs.review(inputs.applied(inputs.pod())) for _ in reviews)]
         result = load.run([target], mixed, 1800, most=requests)
         yield "Resident memory, settled", f"{first:.0f} MiB"
@@ -161,20 +139,5 @@ def _crowded(plane: ControlPlane, requests: int) -> Iterator[_Row]:
             f"{load.resident_mib(webhook.pid):.0f} MiB",
         )
         yield "Peak resident memory", f"{load.resident_mib(webhook.pid, 'VmHWM'):.0f} MiB"
-        writes = count(webhook, "raypolicy_podgroup_writes_total") - made
+        writes = replicas.metric(webhook, _WRITES) - made
         yield f"PodGroup writes in those {result.seconds:.0f} s", f"{writes:.0f}"
-
-
-def _labels(directory: Path, names: list[str], queues: list[str]) -> list[str]:
-    items = [
-        {"metadata": {"name": name, "labels": {"team": queues[n % len(queues)]}}}
-        for n, name in enumerate(names)
-    ]
-    (file := directory / "namespaces.json").write_text(
-        json.dumps({"apiVersion": "v1", "kind": "NamespaceList", "items": items})
-    )
-    return [f"--namespaces={file}"]
-
-
-def count(webhook: webhooks.Webhook, metric: str) -> float:
-    return sum(map(float, re.findall(rf"^{metric}\S* (\S+)$", webhook.metrics(), re.MULTILINE)))

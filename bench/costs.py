@@ -40,11 +40,7 @@ def _policies(seconds: float) -> Iterator[_Row]:
     document["metadata"]["labels"] = {"team": "t0"}
     review = inputs.review(inputs.applied(document))
     with servers.scratch() as directory, contextlib.ExitStack() as stack:
-        namespace = {
-            "apiVersion": "v1",
-            "kind": "Namespace",
-            "metadata": {"name": "team-0", "labels": {"team": "t0"}},
-        }
+        namespace = inputs.namespace("team-0", {"team": "t0"})
         (directory / "namespaces.json").write_text(json.dumps(namespace))
         targets = []
         for count in (3, 1000):
@@ -63,11 +59,9 @@ def _groups(seconds: float) -> Iterator[_Row]:
     reviews = [inputs.review(inputs.applied(inputs.cluster(count, 17))) for count in (50, 500)]
     for name in registry.NAMES:
         block = {"name": name} | ({"schedulerName": "own"} if name == "custom" else {})
-        policy = {"apiVersion": "raypolicy.io/v1", "kind": "RayPolicy", "metadata": {"name": name}}
+        policy = inputs.policy(name, {"defaults": {"scheduler": block}})
         with servers.scratch() as directory:
-            (directory / "p.json").write_text(
-                json.dumps(policy | {"spec": {"defaults": {"scheduler": block}}})
-            )
+            (directory / "p.json").write_text(json.dumps(policy))
             with servers.raypolicy(directory) as server:
                 (a, _), (b, _) = servers.compare(seconds, *((server, review) for review in reviews))
         yield name, f"{a:,.0f}/s", f"{b:,.0f}/s", f"{a / b:.1f}x"

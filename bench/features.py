@@ -10,10 +10,6 @@ from bench.load import Target
 from testbed.api import Json
 
 
-def _document(spec: Json, kind: str = "RayPolicy", **metadata: str) -> Json:
-    return {"apiVersion": "raypolicy.io/v1", "kind": kind, "metadata": {"name": "p"} | metadata, "spec": spec}
-
-
 def _start_parameter(value: object) -> Json:
     return {"defaults": {"groups": [{"rayStartParams": {"object-store-memory": value}}]}}
 
@@ -24,25 +20,29 @@ _EXCEPTION = {"policies": ["p"], "match": {"namespaces": ["team-0"]}, "reason": 
 
 # Each has its path, its documents, and whether its answer has a patch.
 _FEATURES: dict[str, tuple[str, list[Json], bool]] = {
-    "No policy matches": ("/mutate", [_document(_PLAIN | {"match": {"namespaces": ["other"]}})], False),
-    "A default on each group": ("/mutate", [_document(_PLAIN)], True),
+    "No policy matches": (
+        "/mutate",
+        [inputs.policy("p", _PLAIN | {"match": {"namespaces": ["other"]}})],
+        False,
+    ),
+    "A default on each group": ("/mutate", [inputs.policy("p", _PLAIN)], True),
     "The same in a team's policy": (
         "/mutate",
-        [_document(_PLAIN, "NamespacedRayPolicy", namespace="team-0")],
+        [inputs.team_policy("team-0", "p", _PLAIN)],
         True,
     ),
     "The same, computed by CEL": (
         "/mutate",
-        [_document(_start_parameter({"cel": "string(int(group.resources.memory * 0.3))"}))],
+        [inputs.policy("p", _start_parameter({"cel": "string(int(group.resources.memory * 0.3))"}))],
         True,
     ),
-    "A cap that overrides each group": ("/mutate", [_document(_CAP)], True),
+    "A cap that overrides each group": ("/mutate", [inputs.policy("p", _CAP)], True),
     "That cap, lifted by an exception": (
         "/mutate",
-        [_document(_CAP), _document(_EXCEPTION, "RayPolicyException")],
+        [inputs.policy("p", _CAP), inputs.policy("p", _EXCEPTION, "RayPolicyException")],
         False,
     ),
-    "`totals`": ("/validate", [_document({"require": {"totals": {"cpu": 100_000}}})], False),
+    "`totals`": ("/validate", [inputs.policy("p", {"require": {"totals": {"cpu": 100_000}}})], False),
 }
 
 

@@ -4,11 +4,10 @@ import contextlib
 import json
 import statistics
 import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import connected, inputs, load, servers, tables
+from bench import inputs, load, replicas, servers, tables
 from testbed import crds, processes, programs, webhooks
 from testbed.api import Json
 from testbed.controlplane import ControlPlane
@@ -56,26 +55,20 @@ def _fleet() -> Iterator[tuple[ControlPlane, Path]]:
     with ControlPlane() as plane, servers.scratch() as policies:
         for project in ("kuberay", "openreports"):
             plane.install_crds(project)
-        _each(lambda index: plane.namespace(f"team-{index}"), range(_BUSY_NAMESPACES))
-        _each(create, range(_CLUSTERS))
+        replicas.in_parallel(lambda index: plane.namespace(f"team-{index}"), range(_BUSY_NAMESPACES))
+        replicas.in_parallel(create, range(_CLUSTERS))
         (policies / "platform.yaml").write_text(_PLATFORM.read_text())
         _roll_out(policies, 0)
         yield plane, policies
 
 
-def _each[T](work: Callable[[T], object], items: Iterable[T]) -> None:
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(work, items))
-
-
 def _head_pod(cluster: Json) -> Json:
     name, template = cluster["metadata"]["name"], cluster["spec"]["headGroupSpec"]["template"]
-    owner = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": name, "uid": cluster["metadata"]["uid"]}
     metadata = {
         "name": f"{name}-head",
         "namespace": cluster["metadata"]["namespace"],
         "labels": {"ray.io/cluster": name, "ray.io/group": "headgroup", "ray.io/is-ray-node": "yes"},
-        "ownerReferences": [owner | {"controller": True}],
+        "ownerReferences": inputs.owned_by(cluster),
     }
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
 
@@ -84,9 +77,9 @@ def _roll_out(policies: Path, number: int) -> str:
     """Write a policy in Audit mode that has something to say about every cluster, and return its name."""
     spec = {"mode": "Audit", "enforce": {"groups": [{"maxReplicas": {"atMost": 4}}]}}
     spec |= {"warn": {"labels": ["owner"]}, "require": {"totals": {"cpu": 16}}}
-    manifest = {"apiVersion": "raypolicy.io/v1", "kind": "RayPolicy", "metadata": {"name": f"cap-{number}"}}
-    (policies / "cap.json").write_text(json.dumps(manifest | {"spec": spec}))
-    return f"cap-{number}"
+    name = f"cap-{number}"
+    (policies / "cap.json").write_text(json.dumps(inputs.policy(name, spec)))
+    return name
 
 
 def _has_reported(webhook: webhooks.Webhook, policy: str) -> bool:
@@ -105,63 +98,63 @@ def _wait(probe: Callable[[], bool], what: str) -> None:
     processes.wait_for(slowly, what, _PATIENCE)
 
 
+def _wait_for_reports(webhook: webhooks.Webhook, policy: str) -> None:
+    _wait(lambda: _has_reported(webhook, policy), f"the reports on {policy}")
+
+
 def _reviews(namespaces: int) -> list[bytes]:
     return [inputs.review(inputs.applied(inputs.cluster(namespace=f"team-{n}"))) for n in range(namespaces)]
 
 
 def _reporting(plane: ControlPlane, policies: Path) -> Iterator[_Row]:
     reviews = _reviews(_BUSY_NAMESPACES)
-    plane.api.create(connected.HELD_LEASE)
+    plane.api.create(replicas.HELD_LEASE)
     with webhooks.Webhook(plane, policies) as webhook:
         target = servers.target_of(webhook)
         load.run([target], reviews, 3)
         quiet = statistics.median(load.run([target], reviews, 4).p99 for _ in range(5))
-        plane.api.delete(connected.HELD_LEASE)
-        _wait(lambda: connected.count(webhook, "raypolicy_reports_pending") > 0, "the first scan")
+        plane.api.delete(replicas.HELD_LEASE)
+        _wait(lambda: replicas.metric(webhook, "raypolicy_reports_pending") > 0, "the first scan")
         during = [load.run([target], reviews, 4).p99 for _ in range(15)]
         if _has_reported(webhook, "cap-0"):
             raise SystemExit("the reports were done before the load was, so its p99 says nothing")
         busy = statistics.median(during)
         yield "p99 at full load, before it leads", f"{quiet * 1e3:.1f} ms"
         yield "p99 at full load, while it reports", f"{busy * 1e3:.1f} ms ({busy / quiet:.2f}x)"
-        yield "Reports written in that minute", f"{connected.count(webhook, _WRITES):.0f}"
-        _wait(lambda: _has_reported(webhook, "cap-0"), "the reports")
+        yield "Reports written in that minute", f"{replicas.metric(webhook, _WRITES):.0f}"
+        _wait_for_reports(webhook, "cap-0")
 
         started, used = time.monotonic(), load.cpu_seconds(webhook.pid)
         policy = _roll_out(policies, 1)
-        _wait(lambda: _has_reported(webhook, policy), "the reports")
+        _wait_for_reports(webhook, policy)
         used = load.cpu_seconds(webhook.pid) - used
         yield (
             "Time to report on a new policy, idle",
             f"{time.monotonic() - started:.0f} s, {used:.1f} s of CPU",
         )
 
-        written = connected.count(webhook, _WRITES)
-        _each(lambda n: plane.namespace(f"team-{n}", annotations={"note": "x"}), range(_BUSY_NAMESPACES))
-        _wait(lambda: _has_reported(webhook, policy), "the scans")
-        writes = connected.count(webhook, _WRITES) - written
+        written = replicas.metric(webhook, _WRITES)
+        replicas.in_parallel(
+            lambda n: plane.namespace(f"team-{n}", annotations={"note": "x"}), range(_BUSY_NAMESPACES)
+        )
+        _wait_for_reports(webhook, policy)
+        writes = replicas.metric(webhook, _WRITES) - written
         yield "Writes when every namespace is scanned again", f"{writes:.0f}"
         yield "Peak resident memory", f"{load.resident_mib(webhook.pid, 'VmHWM'):.0f} MiB"
 
 
 def _team_policy(index: int) -> Json:
     entry = {"select": {"role": "worker"}, "template": {"spec": {"nodeSelector": {"pool": f"pool-{index}"}}}}
-    return {
-        "apiVersion": "raypolicy.io/v1",
-        "kind": "NamespacedRayPolicy",
-        "metadata": {"name": "own", "namespace": f"team-{index}"},
-        "spec": {"defaults": {"groups": [entry]}, "enforce": {"groups": [{"maxReplicas": {"atMost": 32}}]}},
-    }
+    spec = {"defaults": {"groups": [entry]}, "enforce": {"groups": [{"maxReplicas": {"atMost": 32}}]}}
+    return inputs.team_policy(f"team-{index}", "own", spec)
 
 
 def _memory(plane: ControlPlane, policies: Path, requests: int) -> Iterator[_Row]:
     plane.install_crds("volcano")
     plane.apply_crds(crds.read(webhooks.MANIFESTS / "chart/files/crds.yaml"))
-    plane.api.create(
-        {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": "shared"}}
-    )
-    _each(lambda index: plane.namespace(f"team-{index}"), range(_BUSY_NAMESPACES, _NAMESPACES))
-    _each(plane.api.create, map(_team_policy, range(_TEAM_POLICIES)))
+    plane.api.create(inputs.volcano_queue("shared"))
+    replicas.in_parallel(lambda index: plane.namespace(f"team-{index}"), range(_BUSY_NAMESPACES, _NAMESPACES))
+    replicas.in_parallel(plane.api.create, map(_team_policy, range(_TEAM_POLICIES)))
     reviews = _reviews(_NAMESPACES)
 
     def all_counted() -> bool:
@@ -170,9 +163,9 @@ def _memory(plane: ControlPlane, policies: Path, requests: int) -> Iterator[_Row
 
     with webhooks.Webhook(plane, policies) as webhook:
         yield "Resident memory, ready", f"{load.resident_mib(webhook.pid):.0f} MiB"
-        _wait(lambda: _has_reported(webhook, "cap-0"), "the reports")
+        _wait_for_reports(webhook, "cap-0")
         _wait(
-            lambda: connected.count(webhook, "raypolicy_podgroup_writes_total") >= _CLUSTERS, "the PodGroups"
+            lambda: replicas.metric(webhook, "raypolicy_podgroup_writes_total") >= _CLUSTERS, "the PodGroups"
         )
         _wait(all_counted, "the policies' status")
         yield "With every report, status and PodGroup written", f"{load.resident_mib(webhook.pid):.0f} MiB"
@@ -182,7 +175,7 @@ def _memory(plane: ControlPlane, policies: Path, requests: int) -> Iterator[_Row
                 [servers.target_of(webhook)], reviews, _PATIENCE, most=requests // _ROUNDS
             ).requests
             policy = _roll_out(policies, number)
-            _wait(lambda: _has_reported(webhook, policy), "the reports")  # noqa: B023 (called at once)
+            _wait_for_reports(webhook, policy)
             what = f"After {sent:,} requests, and {number} rewrites of every report"
             yield what, f"{load.resident_mib(webhook.pid):.0f} MiB"
         yield "Peak resident memory", f"{load.resident_mib(webhook.pid, 'VmHWM'):.0f} MiB"

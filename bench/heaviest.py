@@ -43,7 +43,7 @@ def _groups(count: int, containers: int, *, own_names: bool = False) -> Json:
     return cluster
 
 
-def _with(pod: Json, container: Json) -> Json:
+def _one_group_with(pod: Json, container: Json) -> Json:
     cluster = _groups(1, 1)
     spec = cluster["spec"]["workerGroupSpecs"][0]["template"]["spec"]
     spec["containers"][0] |= container
@@ -53,11 +53,7 @@ def _with(pod: Json, container: Json) -> Json:
 
 def run() -> None:
     with servers.scratch() as directory:
-        namespace = {
-            "apiVersion": "v1",
-            "kind": "Namespace",
-            "metadata": {"name": "team-0", "labels": _LABELS},
-        }
+        namespace = inputs.namespace("team-0", _LABELS)
         (directory / "namespace.json").write_text(json.dumps(namespace))
         for folder in ("policies", "examples/*"):
             for source in programs.ROOT.glob(f"{folder}/"):
@@ -69,10 +65,11 @@ def run() -> None:
 
 def _rows(server: Target) -> Iterator[tuple[str, ...]]:
     def largest(make: Callable[[int], Json], most: int) -> tuple[int, Json]:
-        denied = bisect.bisect_left(
+        """Return the largest size that is admitted, and the cluster of that size."""
+        size = bisect.bisect_left(
             range(1, most + 1), True, key=lambda n: not _ask(server, make(n), tries=1)[1]
         )
-        return denied, make(denied)
+        return size, make(size)
 
     count, distinct = largest(lambda n: _groups(n, 2), limits.MOST_GROUPS)
     layouts, named = largest(lambda n: _groups(n, 2, own_names=True), limits.MOST_GROUPS)
@@ -83,9 +80,11 @@ def _rows(server: Target) -> Iterator[tuple[str, ...]]:
         f"{count} different groups": distinct,
         f"{layouts} groups with sidecars of their own": named,
         f"7 groups of {containers} containers": wide,
-        f"{_LONG:,} variables": _with({}, {"env": [{"name": f"E{at}"} for at in range(_LONG)]}),
-        f"{len(mounts):,} mounts": _with({"volumes": volumes}, {"volumeMounts": mounts}),
-        f"{_LONG:,} tolerations": _with({"tolerations": [{"key": f"k{at}"} for at in range(_LONG)]}, {}),
+        f"{_LONG:,} variables": _one_group_with({}, {"env": [{"name": f"E{at}"} for at in range(_LONG)]}),
+        f"{len(mounts):,} mounts": _one_group_with({"volumes": volumes}, {"volumeMounts": mounts}),
+        f"{_LONG:,} tolerations": _one_group_with(
+            {"tolerations": [{"key": f"k{at}"} for at in range(_LONG)]}, {}
+        ),
     }
     for name, cluster in clusters.items():
         seconds, allowed = _ask(server, cluster)

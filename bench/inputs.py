@@ -95,6 +95,28 @@ def pod(containers: int = 1, variables: int = 30) -> Json:
     }
 
 
+def namespace(name: str, labels: dict[str, str]) -> Json:
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
+
+
+def policy(name: str, spec: Json, kind: str = "RayPolicy") -> Json:
+    return {"apiVersion": "raypolicy.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def team_policy(namespace: str, name: str, spec: Json) -> Json:
+    return policy(name, spec, "NamespacedRayPolicy") | {"metadata": {"name": name, "namespace": namespace}}
+
+
+def volcano_queue(name: str) -> Json:
+    return {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": name}}
+
+
+def owned_by(stored: Json) -> list[Json]:
+    """Return the owner references that KubeRay gives the pods of a stored cluster."""
+    name, uid = stored["metadata"]["name"], stored["metadata"]["uid"]
+    return [{"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": name, "uid": uid, "controller": True}]
+
+
 def applied(document: Json) -> Json:
     """Add what `kubectl apply` and the API server do before admission."""
     metadata = dict(document["metadata"])
@@ -136,7 +158,7 @@ def review(document: Json, old: Json | None = None) -> bytes:
 
 
 def team_policies(count: int) -> str:
-    """Per-team policies: a third each by namespace name, by namespace label and by the object's label."""
+    """Return a RayPolicy for each team. They match by namespace, its label or the object's label, in turn."""
     documents = []
     for team in range(count):
         matches = (
@@ -149,12 +171,5 @@ def team_policies(count: int) -> str:
             "template": {"spec": {"nodeSelector": {f"team-{team % 3}": f"t{team}"}}},
         }
         spec = {"match": matches[team % 3], "defaults": {"groups": [entry]}}
-        documents.append(
-            {
-                "apiVersion": "raypolicy.io/v1",
-                "kind": "RayPolicy",
-                "metadata": {"name": f"team-{team}"},
-                "spec": spec,
-            }
-        )
+        documents.append(policy(f"team-{team}", spec))
     return "\n---\n".join(map(json.dumps, documents))

@@ -12,7 +12,7 @@ from webhook.workloads.namespaces import Namespace
 
 _POLICY = servers.POLICIES / "platform.yaml"
 _VARIABLES = 20
-"""In each container of the most groups. They bring the object close to the 1.5 MiB that etcd stores."""
+"""With this many in each container, the most groups come close to the 1.5 MiB that etcd stores."""
 
 
 def run(seconds: float) -> None:
@@ -20,7 +20,7 @@ def run(seconds: float) -> None:
     tables.show("A small request beside the heaviest objects", header, _rows(seconds))
 
 
-def heaviest() -> Json:
+def _heaviest() -> Json:
     """Return the cluster with the most groups that the limits admit under the platform's policy."""
     engine, namespace = Engine(loader.load([_POLICY]), Environment()), Namespace("team-1")
 
@@ -45,8 +45,9 @@ def _rows(seconds: float) -> Iterator[tuple[str, ...]]:
         ProcessPoolExecutor(1) as other_team,
     ):
         yield "Nothing", "", "", f"{load.run([target], [small], seconds, connections=1).p99 * 1e3:.1f} ms"
-        create = inputs.review(heaviest())
-        update = inputs.review(heaviest(), servers.mutated(target, create))
+        heavy_cluster = _heaviest()
+        create = inputs.review(heavy_cluster)
+        update = inputs.review(heavy_cluster, servers.mutated(target, create))
         for name, review in (("Creates", create), ("Updates", update)):
             for connections in (1, 4):
                 heavy = other_team.submit(load.run, [target], [review], seconds + 2, connections=connections)

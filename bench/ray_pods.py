@@ -68,13 +68,12 @@ def _worker(cluster: Json, namespace: str) -> Json:
     """Make a pod of the size that KubeRay does, with the keys of the cluster's template."""
     name, template = cluster["metadata"]["name"], cluster["spec"]["workerGroupSpecs"][0]["template"]
     given, built = template.get("metadata", {}), inputs.pod()
-    owner = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": name, "uid": cluster["metadata"]["uid"]}
     labels = {"ray.io/cluster": name, "ray.io/node-type": "worker"}
     built["metadata"] |= {
         "namespace": namespace,
         "labels": built["metadata"]["labels"] | given.get("labels", {}) | labels,
         "annotations": given.get("annotations", {}),
-        "ownerReferences": [owner | {"controller": True}],
+        "ownerReferences": inputs.owned_by(cluster),
     }
     built["spec"] |= {"schedulerName": template["spec"].get("schedulerName"), "tolerations": []}
     return built

@@ -2,13 +2,11 @@
 
 import json
 import os
-import re
 import statistics
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
-from bench import inputs, load, servers, tables
+from bench import inputs, load, replicas, servers, tables
 from testbed import crds, processes, programs, webhooks
 from testbed.api import Json
 from testbed.controlplane import ControlPlane
@@ -16,6 +14,7 @@ from testbed.controlplane import ControlPlane
 _TEAMS = 1000
 _CHANGES = 20
 _REGISTRATION_CHANGES = 5  # More than a burst of them would be slowed down on purpose.
+_LOADS = "raypolicy_policy_resource_loads_total"
 _POLICIES = servers.POLICIES / "common.yaml"
 
 
@@ -25,12 +24,8 @@ def run(seconds: float) -> None:
         _prepare(plane)
         port = processes.free_port()
         kubeconfig = webhooks.install(plane, port)
-
-        def replica(name: str, port: int | None = None) -> webhooks.Webhook:
-            flag, env = "--cert-secret=raypolicy-tls", {"POD_NAME": name}
-            return webhooks.Webhook(plane, _POLICIES, flag, kubeconfig=kubeconfig, port=port, env=env)
-
-        with replica("first", port) as first:
+        flag, env = "--cert-secret=raypolicy-tls", {"POD_NAME": "first"}
+        with webhooks.Webhook(plane, _POLICIES, flag, kubeconfig=kubeconfig, port=port, env=env) as first:
             first.wait_until_registered()
             started = load.cpu_seconds(first.pid)
             _create_policies(plane)
@@ -74,20 +69,13 @@ def _policy(team: int, cap: int = 8, name: str = "own") -> Json:
         },
         "enforce": {"groups": [{"maxReplicas": {"atMost": cap}}]},
     }
-    metadata = {"name": name, "namespace": f"team-{team}"}
-    return {
-        "apiVersion": "raypolicy.io/v1",
-        "kind": "NamespacedRayPolicy",
-        "metadata": metadata,
-        "spec": spec,
-    }
+    return inputs.team_policy(f"team-{team}", name, spec)
 
 
 def _create_policies(plane: ControlPlane) -> None:
     """Every team but team-0 gets one."""
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(plane.namespace, (f"team-{team}" for team in range(_TEAMS + 1))))
-        list(pool.map(plane.api.create, map(_policy, range(1, _TEAMS + 1))))
+    replicas.in_parallel(plane.namespace, (f"team-{team}" for team in range(_TEAMS + 1)))
+    replicas.in_parallel(plane.api.create, map(_policy, range(1, _TEAMS + 1)))
 
     def all_ready() -> bool:
         time.sleep(1)
@@ -97,17 +85,16 @@ def _create_policies(plane: ControlPlane) -> None:
     processes.wait_for(all_ready, "every policy to be ready", timeout=600)
 
 
-def _changes(plane: ControlPlane, *replicas: webhooks.Webhook) -> Iterator[tuple[str, str]]:
-    cpu, loads, times = [load.cpu_seconds(each.pid) for each in replicas], _loads(replicas[1]), []
-    for cap in range(9, 9 + _CHANGES):
-        times.append(_time_to_ready(plane, _policy(1, cap)))
+def _changes(
+    plane: ControlPlane, leader: webhooks.Webhook, other: webhooks.Webhook
+) -> Iterator[tuple[str, str]]:
+    cpu = {each.pid: load.cpu_seconds(each.pid) for each in (leader, other)}
+    loads = replicas.metric(other, _LOADS)
+    times = [_time_to_ready(plane, _policy(1, cap)) for cap in range(9, 9 + _CHANGES)]
     yield "kubectl apply, then wait for Ready: median; worst", _median_and_worst(times)
-    used = [
-        (load.cpu_seconds(each.pid) - before) / _CHANGES * 1e3
-        for each, before in zip(replicas, cpu, strict=True)
-    ]
+    used = [(load.cpu_seconds(pid) - before) / _CHANGES * 1e3 for pid, before in cpu.items()]
     yield "CPU for one change: the leader; the other", f"{used[0]:.0f} ms; {used[1]:.0f} ms"
-    yield "Policies compiled for one change", f"{(_loads(replicas[1]) - loads) / _CHANGES:g}"
+    yield "Policies compiled for one change", f"{(replicas.metric(other, _LOADS) - loads) / _CHANGES:g}"
 
 
 def _registration_changes(plane: ControlPlane) -> Iterator[tuple[str, str]]:
@@ -160,7 +147,3 @@ def _requests(replica: webhooks.Webhook, seconds: float) -> Iterator[tuple[str, 
         "Peak resident memory, once every team has sent requests",
         f"{load.resident_mib(replica.pid, 'VmHWM'):.0f} MiB",
     )
-
-
-def _loads(replica: webhooks.Webhook) -> float:
-    return float(re.findall(r"(?m)^raypolicy_policy_resource_loads_total (\S+)$", replica.metrics())[0])
