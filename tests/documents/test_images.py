@@ -46,3 +46,9 @@ def test_the_prefix_that_covers_most_wins_and_no_image_moves_twice(image, result
 def test_a_prefix_covers_whole_parts_of_a_name():
     assert moved("a/ray-ml:1", {"*/a/ray": "m.io/ray"}) is None
     assert moved("a/ray:1", {"*/a/ray": "m.io/ray"}) == "m.io/ray:1"
+
+
+def test_a_registry_does_not_cover_the_same_host_on_another_port():
+    assert moved("r.io:5000/ray:1", {"r.io": "m.io/r"}) is None
+    assert moved("r.io/ray:1", {"r.io": "m.io/r"}) == "m.io/r/ray:1"
+    assert moved("r.io:5000/ray:1", {"r.io:5000": "m.io/r"}) == "m.io/r/ray:1"

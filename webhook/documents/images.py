@@ -1,11 +1,12 @@
 """Container image references."""
 
 from collections.abc import Sequence
+from typing import Final
 
-LONGEST = 1024
+LONGEST: Final = 1024
 ANY_REGISTRY = "*/"
 
-_DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io", "registry.hub.docker.com")
+_DOCKER_HUB: Final = ("docker.io", "index.docker.io", "registry-1.docker.io", "registry.hub.docker.com")
 
 
 def qualified(image: str) -> str:
@@ -30,7 +31,9 @@ def qualified_prefix(prefix: str) -> str:
 
 def under(image: str, prefix: str) -> bool:
     """Whether a prefix covers whole parts of an image, so that `a/ray` leaves `a/ray-ml` alone."""
-    return image.startswith(prefix) and (prefix[-1] in "/:@" or image[len(prefix) :][:1] in "/:@")
+    # After a registry alone, a colon would start another registry's port.
+    ends = "/:@" if "/" in prefix else "/"
+    return image.startswith(prefix) and (prefix[-1] in ends or image[len(prefix) :][:1] in ends)
 
 
 def mirrored(image: str, mirrors: Sequence[tuple[str, str]]) -> tuple[int, str] | None:
