@@ -70,3 +70,15 @@ def test_the_authors_text_is_not_quoted():
     (result,) = report([auditor.examine(engine, cluster, Namespace("ml"), 0)])["results"]
     assert "redis-password" in result["message"]
     assert "mine" not in result["message"]
+
+
+def test_the_authors_text_in_a_list_item_is_not_quoted():
+    entry = "{select: {role: worker}, rayContainer: {env: [{name: DB, value: x}]}}"
+    engine = builders.engine(f"{{mode: Audit, enforce: {{groups: [{entry}]}}}}")
+    own = {"template": {"spec": {"containers": {0: {"env": [{"name": "DB", "value": "swordfish"}]}}}}}
+    cluster = builders.changed(builders.cluster(builders.group()), {"spec": {"workerGroupSpecs": {0: own}}})
+    messages = [
+        each["message"] for each in report([auditor.examine(engine, cluster, Namespace("ml"), 0)])["results"]
+    ]
+    assert "env[DB]" in str(messages)
+    assert "swordfish" not in str(messages)

@@ -1,4 +1,4 @@
-"""The engine's wording. Only a guard keeps its reason elsewhere: beside its test, in `guards`."""
+"""The engine's wording. Only guards and requirements keep their reasons elsewhere, beside their tests."""
 
 from collections.abc import Iterable, Sequence
 from copy import replace
@@ -125,14 +125,13 @@ def public_sentences(findings: Iterable[Finding]) -> list[str]:
 
     An author's text could be a password, so of their values only numbers and amounts are quoted.
     """
-    return sentences(
-        [
-            replace(each, previous=None)
-            if isinstance(each.previous, str) and each.path[-2:-1] not in (("limits",), ("requests",))
-            else each
-            for each in findings
-        ]
-    )
+    return sentences([each if _is_amount(each) else replace(each, previous=None) for each in findings])
+
+
+def _is_amount(finding: Finding) -> bool:
+    if isinstance(finding.previous, str):
+        return finding.path[-2:-1] in (("limits",), ("requests",))
+    return isinstance(finding.previous, int | float)
 
 
 def _folded(variants: Iterable[list[Finding]]) -> list[Finding]:
