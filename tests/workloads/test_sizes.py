@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.builders import autoscaled, changed, cluster, group, pod_spec, worker
-from webhook.documents import quantities
+from webhook.documents import paths, quantities
 from webhook.workloads import clusters, sizes
 
 
@@ -116,3 +116,25 @@ def test_a_restart_follows_kuberays_hash(change, restarts):
     assert pod_spec(worker(before)) != pod_spec(worker(after))
     assert clusters.restarts(before["spec"], after["spec"]) is restarts
     assert not clusters.restarts(before["spec"], after["spec"] | {"upgradeStrategy": None})
+
+
+@pytest.mark.parametrize("added", [{"gpu": ""}, {"protocol": "TCP"}, {"divisor": "0"}])
+@pytest.mark.parametrize(
+    "place",
+    [
+        ("template", "spec", "nodeSelector"),
+        ("template", "metadata", "labels"),
+        ("template", "metadata", "annotations"),
+        ("rayStartParams",),
+        ("labels",),
+    ],
+)
+def test_any_new_key_of_a_free_form_map_is_a_change(place, added):
+    before, after = ({"workerGroupSpecs": [paths.put({}, place, {"a": "b"} | each)]} for each in ({}, added))
+    assert clusters.pods_differ(before, after)
+
+
+def test_even_empty_resources_for_the_autoscaler_are_a_change():
+    options = {"idleTimeoutSeconds": 5}
+    before, after = {"autoscalerOptions": options}, {"autoscalerOptions": options | {"resources": {}}}
+    assert clusters.pods_differ(before, after)

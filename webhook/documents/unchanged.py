@@ -48,11 +48,23 @@ ZERO_COUNTS = frozenset(
     )
 )
 
+# The keys of these maps are the author's own, and Go keeps each of them whatever its value.
+_FREE_MAPS = frozenset(
+    (
+        *("labels", "annotations", "headServiceAnnotations", "nodeSelector", "matchLabels", "selector"),
+        *("rayStartParams", "clusterSelector", "volumeAttributes", "options", *QUANTITY_MAPS),
+    )
+)
+
 SCALE_FIELDS = ("replicas", "scaleStrategy", "suspend")
 
 
 def means_nothing(key: str, value: Any, parent: object = None) -> bool:
     """Whether a field with this value is the same as a field that is left out."""
+    if parent in _FREE_MAPS and isinstance(value, str | int):
+        return False
+    if parent == "autoscalerOptions" and key == "resources":
+        return value is None  # Even an empty one replaces KubeRay's default.
     filled = _FILLED_IN_VOLUMES.get(parent, FILLED).get(key)
     return value is None or value == filled or (not value and key not in ZERO_COUNTS)
 
