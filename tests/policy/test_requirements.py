@@ -134,7 +134,7 @@ DIGEST = "@sha256:" + "a" * 64
 )
 def test_image_globs(pattern, fitting, others):
     globs = ImageGlobs([pattern])
-    assert [image for image in (*fitting, *others) if Reference.of(image) in globs] == fitting
+    assert [image for image in (*fitting, *others) if Reference(image) in globs] == fitting
 
 
 @pytest.mark.parametrize(
@@ -148,4 +148,4 @@ def test_image_globs(pattern, fitting, others):
     ],
 )
 def test_the_tag_that_the_runtime_pulls(image, tag):
-    assert Reference.of(image).tag == tag
+    assert Reference(image).tag == tag

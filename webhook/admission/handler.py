@@ -3,9 +3,8 @@
 import math
 from typing import Any, Literal
 
-import msgspec
-
 from webhook.admission import responses, reviews
+from webhook.documents.frozen import Frozen
 from webhook.documents.paths import Json
 from webhook.engine import Engine, Outcome, Request
 from webhook.workloads.namespaces import Namespace
@@ -18,13 +17,20 @@ _UNREAD = (
 _GANG_UNREAD = "this head's RayCluster could not be read, and its gang would start piecemeal; try again"
 
 
-class Answer(msgspec.Struct, gc=False):
-    body: bytes
-    result: Literal["patched", "unchanged", "allowed", "denied"]
-    policies: tuple[tuple[str, str], ...] = ()
-    """Each policy that matched, and what became of it."""
-    outcome: Outcome | None = None
-    """Set only if there is a denial or a finding, which may call for an Event."""
+class Answer(Frozen):
+    def __init__(
+        self,
+        body: bytes,
+        result: Literal["patched", "unchanged", "allowed", "denied"],
+        policies: tuple[tuple[str, str], ...] = (),
+        outcome: Outcome | None = None,
+    ) -> None:
+        self.body = body
+        self.result = result
+        self.policies = policies
+        """Each policy that matched, and what became of it."""
+        self.outcome = outcome
+        """Set only if there is a denial or a finding, which may call for an Event."""
 
 
 def answer(

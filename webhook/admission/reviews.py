@@ -1,7 +1,7 @@
 """Reads an AdmissionReview, decoding only what the engine uses."""
 
 import re
-from typing import Any, Literal, TypedDict
+from typing import Any, Final, Literal, TypedDict
 
 import msgspec
 
@@ -11,7 +11,9 @@ from webhook.documents import names, paths
 from webhook.documents.paths import Json
 from webhook.workloads import api_versions
 
-MAX_BODY = 8 * 1024 * 1024
+MAX_BODY: Final = 8 * 1024 * 1024
+HEAD: Final = 64 * 1024
+"""This much of a review is enough to build a denial."""
 
 # A decoded value takes up to 100 bytes of memory, and as few as two on the wire.
 MAX_VALUES = 400_000
@@ -20,7 +22,6 @@ TOO_DEEP = "the request is nested too deeply"
 
 # The API server puts the request's uid first.
 _UID = re.compile(rb'"request"\s*:\s*\{\s*"uid"\s*:\s*"([\w-]{1,128})"')
-_HEAD = 64 * 1024
 
 
 class NotAReview(Exception):
@@ -135,7 +136,7 @@ def parse(body: bytes) -> Review:
 
 def too_large(head: bytes, message: str | None = None, code: int = 413) -> bytes | None:
     """Return the denial of a body that will not be read, given its start, or None if that is no review's."""
-    match = _UID.search(head, 0, _HEAD)
+    match = _UID.search(head, 0, HEAD)
     reason = message or f"the request is larger than {MAX_BODY >> 20} MiB"
     return None if match is None else responses.denied(match[1].decode(), reason, code)
 

@@ -1,7 +1,7 @@
 """The base of the values that every request makes and reads many times over.
 
-They are plain classes with `Final` attributes, which the compiled build turns into C structs. It cannot do
-that for a msgspec.Struct, nor for a dataclass's constructor.
+They are plain classes, which the compiled build turns into C structs. It cannot do that for a msgspec.Struct,
+and leaves a dataclass's constructor to the interpreter. The engine's tests check that none is changed.
 """
 
 import functools
@@ -10,7 +10,10 @@ from typing import Any, Self
 
 
 class Frozen:
-    """A value with one attribute for each parameter of its constructor. It is equal only to itself."""
+    """A value with one attribute for each parameter of its constructor. It is equal only to itself.
+
+    `copy.replace` makes a changed copy.
+    """
 
     def __replace__(self, /, **changes: Any) -> Self:
         make: Any = type(self)

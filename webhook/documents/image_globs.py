@@ -3,25 +3,17 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
 
 from webhook.documents import images, selectors
 
 
-@dataclass(frozen=True, slots=True)
 class Reference:
-    registry: str
-    repository: str
-    tag: str
-    """As the runtime takes it: `latest` where there is neither a tag nor a digest."""
-    digest: str
-
-    @classmethod
-    def of(cls, image: str) -> Self:
-        name, _, digest = image.partition("@")
-        registry, _, rest = images.qualified(name).partition("/")
-        repository, _, tag = rest.partition(":")
-        return cls(registry.lower(), repository, tag or ("" if digest else "latest"), digest)
+    def __init__(self, image: str) -> None:
+        name, _, self.digest = image.partition("@")
+        self.registry, _, rest = images.qualified(name).partition("/")
+        self.repository, _, tag = rest.partition(":")
+        self.tag = tag or ("" if self.digest else "latest")
+        """As the runtime takes it: `latest` where there is neither a tag nor a digest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,16 +31,15 @@ class ImageGlobs:
 
     def __contains__(self, image: Reference) -> bool:
         name = image.repository
-        spellings = (
-            name,
-            f"{name}:{image.tag}",
-            f"{name}@{image.digest}",
-            f"{name}:{image.tag}@{image.digest}",
-        )
-        return any(
-            glob.registry.match(image.registry) and any(map(glob.rest.match, spellings))
-            for glob in self._globs
-        )
+        for glob in self._globs:
+            if glob.registry.match(image.registry) and (
+                glob.rest.match(name)
+                or glob.rest.match(f"{name}:{image.tag}")
+                or glob.rest.match(f"{name}@{image.digest}")
+                or glob.rest.match(f"{name}:{image.tag}@{image.digest}")
+            ):
+                return True
+        return False
 
 
 def _parts(pattern: str) -> tuple[str, str]:

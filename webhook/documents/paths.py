@@ -96,8 +96,9 @@ def put(document: Any, path: Path, value: Any) -> Any:
         return value
     step = path[0]
     if isinstance(step, str):
-        document = document or {}
-        return {**document, step: put(document.get(step), path[1:], value)}
+        members: Json = document.copy() if document else {}
+        members[step] = put(members.get(step), path[1:], value)
+        return members
     index = find(document, step)
     if index is None:
         raise KeyError(show(path))

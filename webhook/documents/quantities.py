@@ -4,6 +4,7 @@ import functools
 import math
 import re
 from fractions import Fraction
+from typing import Final
 
 Amount = int | Fraction
 
@@ -14,14 +15,14 @@ _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "
 _QUANTITY = re.compile(
     r"([+-]?(?:\d+(?:\.\d*)?|\.\d+))(?:[eE]([+-]?0*\d{1,2})|([KMGTPE]i|[numkMGTPE]?))", re.ASCII
 )
-MAX_LENGTH = 70
+MAX_LENGTH: Final = 70
 
 
 def parse(value: object) -> Amount | None:
     """Return a number's or a quantity's value, or None for anything else."""
     if type(value) is int:
         return value
-    if not isinstance(value, str | float):
+    if not (isinstance(value, str) or type(value) is float):
         return None
     text = str(value)
     return _parse(text) if len(text) <= MAX_LENGTH else None
@@ -40,6 +41,8 @@ def _parse(text: str) -> Amount | None:
 
 def is_above(one: Amount, other: Amount) -> bool:
     """The same as `>`, which is several times slower for a Fraction."""
+    if isinstance(one, int) and isinstance(other, int):
+        return one > other
     return one.numerator * other.denominator > other.numerator * one.denominator
 
 

@@ -5,7 +5,7 @@ under if its claim to be KubeRay's were false. An object is evaluated as if it w
 `enforce` would then change is a breach.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import replace
 
 from webhook.documents import equality, paths
@@ -13,9 +13,7 @@ from webhook.documents.paths import Json, Path
 from webhook.engine import messages, model
 from webhook.engine.model import Finding, Target
 from webhook.engine.result import patch
-from webhook.engine.result.report import Pass
-
-Run = Callable[[Target], Pass]
+from webhook.engine.result.report import Pass, Run
 
 _CONTAINERS: Path = ("spec", "containers")
 _DEBUG_CONTAINERS: Path = ("spec", "ephemeralContainers")

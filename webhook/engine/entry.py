@@ -1,6 +1,7 @@
 """The engine's entry: one request in, one outcome out. It decides what `pipeline` runs on."""
 
 from copy import replace
+from typing import Final
 
 from webhook.documents import patches, paths
 from webhook.documents.paths import EMPTY, Json
@@ -20,7 +21,7 @@ from webhook.workloads.kinds import FAMILIES, KINDS
 from webhook.workloads.kinds.adapter import Kind
 from webhook.workloads.namespaces import Namespace
 
-_UNTOUCHED = Outcome()
+_UNTOUCHED: Final = Outcome()
 # A cache keeps alive the replaced policies that its entries refer to, and does not weigh them.
 _MOST_RETIRED = 50
 _MISTYPED = (TypeError, AttributeError, LookupError, ValueError)
@@ -135,8 +136,11 @@ class Engine:
         return report.followed_by(previewed, self.validate(replace(request, object=final)))
 
     def _requirements(self, kind: Kind, request: Request) -> dict[Kind, NamespacePolicies]:
-        found = ((each, self._validating[each].covering(request.namespace)) for each in FAMILIES[kind])
-        return {each: covering for each, covering in found if covering.any}
+        found = {}
+        for each in FAMILIES[kind]:
+            if (covering := self._validating[each].covering(request.namespace)).any:
+                found[each] = covering
+        return found
 
     def _admit(self, request: Request, *, previewing: bool) -> tuple[Outcome, list[Pass]]:
         document, old = request.object, request.old

@@ -46,7 +46,7 @@ def check(parts: list[Part], stack: Stack, cache: Cache) -> None:
         raise TooLarge(messages.TOO_MANY_IMAGE_VOLUMES.format(most=MOST_CONTAINERS))
     if stack.has_teams and team_cost.estimate(parts, stack, cache) > MOST_TEAM_WORK:
         raise TooLarge(messages.TEAM_POLICIES_TOO_LARGE)
-    if stack.needs_layout and len(parts) > 3 and _could_pass_layout_limits(pods):
+    if stack.needs_layout and len(parts) > 3 and _could_exceed_layout_limits(pods):
         layouts = {
             containers.layout_of(part.authored, part.type, stack.container_names) for part in parts[1:]
         }
@@ -56,7 +56,7 @@ def check(parts: list[Part], stack: Stack, cache: Cache) -> None:
             raise TooLarge(messages.TOO_MANY_NAMES.format(most=MOST_NAMED_CONTAINERS))
 
 
-def _could_pass_layout_limits(pods: list[Json | None]) -> bool:
+def _could_exceed_layout_limits(pods: list[Json | None]) -> bool:
     """Groups with no sidecar and no image volume have few layouts between them, however many they are."""
     return any(
         len(pod.get("containers") or ()) > 1 or pod.get("initContainers") or containers.image_volumes(pod)

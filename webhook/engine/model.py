@@ -1,4 +1,4 @@
-"""The values that the pipeline's steps hand to one another. All are frozen."""
+"""The values that the pipeline's steps hand to one another. None is given new attributes once it is made."""
 
 from collections.abc import Mapping, Sequence
 from copy import replace

@@ -12,7 +12,7 @@ from webhook.engine.model import Target
 from webhook.engine.request import Request
 from webhook.engine.result import report
 from webhook.engine.result.outcome import Outcome
-from webhook.engine.result.report import Pass
+from webhook.engine.result.report import Pass, Run
 from webhook.workloads import ownership
 
 
@@ -36,7 +36,7 @@ def mutate(
     target: Target,
     ownerless: Request,
     patched: Callable[[Target], tuple[Outcome, list[Pass]]],
-    run: Callable[[Target], Pass],
+    run: Run,
 ) -> tuple[Outcome, list[Pass]]:
     """A new object is taken as having no owner.
 

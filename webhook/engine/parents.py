@@ -4,7 +4,7 @@ That cluster is patched only where something reads it before it exists. Otherwis
 holds it, and its author only hears what the cluster will get.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import replace
 
 import msgspec
@@ -16,7 +16,7 @@ from webhook.engine import messages, parts
 from webhook.engine.model import Finding, Target
 from webhook.engine.result import patch, report
 from webhook.engine.result.outcome import Outcome
-from webhook.engine.result.report import Pass
+from webhook.engine.result.report import Pass, Run
 from webhook.schedulers import kueue
 from webhook.workloads import parents
 from webhook.workloads.kinds import raycluster, raycronjob, rayjob
@@ -34,7 +34,7 @@ class _Cluster(msgspec.Struct, frozen=True):
     denial: str | None = None
 
 
-def admit(target: Target, run: Callable[[Target], Pass], *, previewing: bool) -> tuple[Outcome, list[Pass]]:
+def admit(target: Target, run: Run, *, previewing: bool) -> tuple[Outcome, list[Pass]]:
     """With `previewing`, the patch shows what the cluster will get even where it is not stored."""
     own = run(target)
     parent = _with_own_fields(own)
@@ -64,7 +64,7 @@ def admit(target: Target, run: Callable[[Target], Pass], *, previewing: bool) ->
 
 
 def _cron_job(
-    target: Target, own: Pass, cron_job: Json, run: Callable[[Target], Pass], previewing: bool
+    target: Target, own: Pass, cron_job: Json, run: Run, previewing: bool
 ) -> tuple[Outcome, list[Pass]]:
     """Admit a job of the cron job's on trial. KubeRay tells nobody when a real one is denied."""
 
@@ -103,7 +103,7 @@ def _with_own_fields(done: Pass) -> Json:
     )
 
 
-def _cluster(outer: Target, cluster: Json, run: Callable[[Target], Pass], previewing: bool) -> _Cluster:
+def _cluster(outer: Target, cluster: Json, run: Run, previewing: bool) -> _Cluster:
     kind, parent, old = outer.kind, outer.object, outer.old
     new = replace(
         outer,

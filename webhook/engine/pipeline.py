@@ -190,15 +190,16 @@ def _merge(
     guess = stack.turns_autoscaling_on if stated is None and root.stored is None else bool(stated)
     queue = kueue.queue_settings(target, stack)
     own = merge_part(inputs, root, guess, queue, own_bans)
-    autoscaling = bool(paths.get(own.value, clusters.AUTOSCALING))
+    autoscaling = clusters.autoscales(own.value)
     queued = kueue.queued_settings(target, stack, root, own, autoscaling) if queue or root.memory else None
     if autoscaling != guess or queued:
         own = merge_part(inputs, root, autoscaling, queued or queue, own_bans)
     merged, rules = [own], 0
     for group in object_parts[1:]:
         left_out = banned.get(group.key, NOTHING_BANNED) if banned else NOTHING_BANNED
-        merged.append(merge_part(inputs, group, autoscaling, queued, left_out))
-        rules += len(merged[-1].plans[0].rules)
+        one = merge_part(inputs, group, autoscaling, queued, left_out)
+        merged.append(one)
+        rules += len(one.plans[0].rules)
         if rules > limits.MOST_RULES:
             raise limits.TooLarge(messages.TOO_MANY_RULES.format(most=limits.MOST_RULES))
     return token_auth.completed(inputs, object_parts, merged, banned)
@@ -212,7 +213,7 @@ def _audit(real: Evaluation, policies: NamespacePolicies) -> list[Finding]:
 
 
 def _record(result: Evaluation, past: Past, name: str) -> tuple[str | None, set[str]]:
-    queued = parts.head_of(result.parts) is not None and kueue.is_managed(result.target, result.merged[0])
+    queued = kueue.is_managed(result.target, result.merged[0]) and parts.head_of(result.parts) is not None
     return record.write(result, past, name, queued=queued)
 
 

@@ -1,8 +1,7 @@
 """The values of CEL's variables."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, Final
 
 from webhook.documents import names, paths
 from webhook.documents.paths import EMPTY, Json, Path
@@ -12,7 +11,7 @@ from webhook.workloads import clusters, extents, pod_builder, pods, sizes, versi
 from webhook.workloads.extents import Extent
 from webhook.workloads.namespaces import Namespace
 
-_RAY_FIELDS = ("head", "version", "autoscaling", "workers", "groups", "min", "max")
+_RAY_FIELDS: Final = ("head", "version", "autoscaling", "workers", "groups", "min", "max")
 
 
 def of_object(document: Json, request: Request) -> Json:
@@ -49,7 +48,7 @@ def of_ray(cluster: Json | None, measure: Callable[[Json], list[Extent]]) -> cel
     """A job that runs on another cluster has no groups, and no `head`. Raises CelError."""
     spec = (cluster or EMPTY).get("spec") or {}
     sized = measure(cluster) if cluster else []
-    return cel.Lazy(_RAY_FIELDS if sized else _RAY_FIELDS[1:], partial(_field_of_ray, spec, sized))
+    return cel.Lazy(_RAY_FIELDS if sized else _RAY_FIELDS[1:], lambda name: _field_of_ray(spec, sized, name))
 
 
 def _field_of_ray(spec: Json, sized: list[Extent], name: str) -> Any:
@@ -60,9 +59,10 @@ def _field_of_ray(spec: Json, sized: list[Extent], name: str) -> Any:
         return bool(spec.get("enableInTreeAutoscaling"))
     if name in ("min", "max"):
         return _numbers(extents.totals(sized, at_most=name == "max"))
-    wanted = sized[:1] if name == "head" else sized
-    groups = [of_group(*each, extent) for each, extent in zip(clusters.groups(spec), wanted, strict=False)]
-    return groups[0] if name == "head" else groups[1:] if name == "workers" else groups
+    if name == "head":
+        return of_group(clusters.HEAD_NAME, spec.get("headGroupSpec") or {}, sized[0])
+    groups = [of_group(*each, extent) for each, extent in zip(clusters.groups(spec), sized, strict=False)]
+    return groups[1:] if name == "workers" else groups
 
 
 def _numbers(amounts: sizes.Amounts) -> dict[str, float]:
@@ -70,14 +70,15 @@ def _numbers(amounts: sizes.Amounts) -> dict[str, float]:
 
 
 def of_group(name: str, group: Json, extent: Extent) -> Json:
+    pod = paths.get(group, clusters.POD) or EMPTY
     return {
         "name": name,
         "minReplicas": extent.min_replicas,
         "maxReplicas": extent.max_replicas,
         "hosts": extent.hosts,
-        "containers": paths.get(group, (*clusters.POD, "containers")) or [],
+        "containers": pod.get("containers") or [],
         "rayStartParams": group.get("rayStartParams") or {},
-        "nodeSelector": paths.get(group, (*clusters.POD, "nodeSelector")) or {},
+        "nodeSelector": pod.get("nodeSelector") or {},
         "resources": {resource: float(amount) for resource, amount in extent.size.items() if amount},
     }
 

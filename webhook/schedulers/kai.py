@@ -9,7 +9,7 @@ from webhook.schedulers.contract import POD_PRIORITY, Keys, Operator, Scheduler
 
 _QUEUE = paths.label("kai.scheduler/queue")
 _PRIORITY = paths.label("ray.io/priority-class-name")
-_SUBGROUP: Final = re.compile("[a-z0-9](?:[-a-z0-9]*[a-z0-9])?")
+_SUBGROUP: Final = re.compile("(?!-)[-a-z0-9]++(?<!-)")
 
 
 def _refusal(workers: list[Json]) -> str | None:

@@ -5,11 +5,10 @@ import zlib
 
 import aiohttp
 
-from webhook.admission.reviews import MAX_BODY
+from webhook.admission.reviews import HEAD, MAX_BODY
 
-HEAD = 64 * 2**10
-"""This much of a review is enough to build a denial. Smaller bodies are exempt from MAX_BUFFERED."""
 MAX_BUFFERED = 2 * MAX_BODY
+"""Bodies no larger than HEAD are exempt."""
 DEADLINE = 10.0
 
 

@@ -5,13 +5,14 @@ import functools
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from typing import cast
+from copy import replace
+from typing import Any, Final
 
 import msgspec
 from aiohttp import HttpVersion11, hdrs, web
-from msgspec.structs import replace
 
 from webhook.admission import handler, reviews
+from webhook.documents.frozen import Frozen
 from webhook.documents.paths import EMPTY, Json
 from webhook.engine import Engine
 from webhook.server import bodies, metrics, policy_endpoint, turns
@@ -21,20 +22,23 @@ from webhook.workloads.ownership import Right
 
 log = logging.getLogger(__name__)
 
-_VALIDATING = {"/mutate": False, "/validate": True}
+_VALIDATING: Final = {"/mutate": False, "/validate": True}
 _PATHS = (*_VALIDATING, policy_endpoint.PATH)
 
 
-class _Fetched(msgspec.Struct, frozen=True):
+class _Fetched(Frozen):
     """What a review has waited for so far."""
 
-    namespace: Namespace | None = None
-    object: Json | None = None
-    by_operator: bool | None = None
-    has_turn: bool = False
+    def __init__(
+        self, namespace: Namespace | None, document: Json | None, by_operator: bool | None, has_turn: bool
+    ) -> None:
+        self.namespace = namespace
+        self.document = document
+        self.by_operator = by_operator
+        self.has_turn = has_turn
 
 
-_NOTHING = _Fetched()
+_NOTHING: Final = _Fetched(None, None, None, False)
 _Wait = Callable[[_Fetched], Awaitable[_Fetched]]
 
 
@@ -124,9 +128,8 @@ class AdmissionEndpoint:
             if namespace is None or needed:
                 return functools.partial(self._look_up, namespace_name, needed)
         by_operator = fetched.by_operator
-        if by_operator is None and (
-            rights := engine.rights_needed(cast(Json, review.object or EMPTY), namespace)
-        ):
+        document: Any = review.object or EMPTY
+        if by_operator is None and (rights := engine.rights_needed(document, namespace)):
             user = bytes(review.user_info)
             if (by_operator := access.known_rights(user, namespace_name, rights)) is None:
                 return functools.partial(self._ask_for_rights, user, namespace_name, rights)
@@ -137,7 +140,7 @@ class AdmissionEndpoint:
             engine,
             review,
             namespace,
-            fetched.object,
+            fetched.document,
             time.time(),
             validating=validating,
             by_operator=bool(by_operator),
@@ -163,7 +166,7 @@ class AdmissionEndpoint:
         access = self._access
         namespace = access.namespace(name) or await access.fetch_namespace(name)
         found = await access.fetch_object(name, *needed) if needed else None
-        return replace(fetched, namespace=namespace, object=found)
+        return replace(fetched, namespace=namespace, document=found)
 
     async def _ask_for_rights(
         self, user: bytes, namespace: str, rights: tuple[Right, ...], fetched: _Fetched
@@ -179,8 +182,8 @@ class AdmissionEndpoint:
         """Count a body against the limit on memory for as long as its request waits."""
         self.reader.buffered += len(body)
         try:
-            if len(body) > bodies.HEAD and self.reader.buffered > bodies.MAX_BUFFERED:
-                raise bodies.overloaded(body[: bodies.HEAD])
+            if len(body) > reviews.HEAD and self.reader.buffered > bodies.MAX_BUFFERED:
+                raise bodies.overloaded(body[: reviews.HEAD])
             yield
         finally:
             self.reader.buffered -= len(body)

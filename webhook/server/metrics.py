@@ -6,21 +6,38 @@ a tenth of a request's cost.
 
 import bisect
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
+from typing import Any, Final
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
 
 from webhook.workloads.kinds import KINDS
 
-BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0)
+BUCKETS: Final = (
+    0.0001,
+    0.00025,
+    0.0005,
+    0.001,
+    0.0025,
+    0.005,
+    0.01,
+    0.025,
+    0.05,
+    0.1,
+    0.25,
+    0.5,
+    1.0,
+    2.5,
+    5.0,
+)
 REFUSALS = ("not_a_review", "over_limit", "overloaded", "slow_client", "not_ready", "too_many_connections")
 
 # These labels come from the request. Other values count as "other", which bounds the number of series.
-_KINDS = tuple(KINDS)
-_OPERATIONS = ("CREATE", "UPDATE")
-_MAX_PENDING = 1024
+_KINDS: Final = tuple(KINDS)
+_OPERATIONS: Final = ("CREATE", "UPDATE")
+_MAX_PENDING: Final = 1024
 
 Outcomes = tuple[tuple[str, str], ...]
 
@@ -28,7 +45,8 @@ Outcomes = tuple[tuple[str, str], ...]
 class AdmissionMetrics:
     def __init__(self) -> None:
         self.refusals = Counter(dict.fromkeys(REFUSALS, 0))
-        self._pending: defaultdict[tuple[str, str, str, Outcomes], int] = defaultdict(int)
+        self._pending: dict[Any, int] = {}
+        """Counts by kind, operation, result and outcomes."""
         self._requests: Counter[tuple[str, str, str]] = Counter()
         self._dry_runs: Counter[tuple[str, str, str]] = Counter()
         self._outcomes: Counter[tuple[str, str]] = Counter()
@@ -41,12 +59,13 @@ class AdmissionMetrics:
     def count(self, kind: str, operation: str, result: str, outcomes: Outcomes, seconds: float) -> None:
         self._buckets[bisect.bisect_left(BUCKETS, seconds)] += 1
         self._seconds += seconds
-        self._pending[
+        key: Any = (
             kind if kind in _KINDS else "other",
             operation if operation in _OPERATIONS else "other",
             result,
             outcomes,
-        ] += 1
+        )
+        self._pending[key] = self._pending.get(key, 0) + 1
         if len(self._pending) > _MAX_PENDING:
             self._flush()
 

@@ -8,10 +8,11 @@ version; run tests/server before raising that cap.
 """
 
 import asyncio
-from typing import Any, TypeGuard
+from typing import Any
 
 from aiohttp import hdrs, web
 from aiohttp.http import RawRequestMessage
+from aiohttp.streams import EMPTY_PAYLOAD
 
 from webhook.server.endpoints import AdmissionEndpoint
 
@@ -63,13 +64,27 @@ class Connection(web.RequestHandler):
         if self._messages:
             self._batch.add(self)
 
+    def resume_reading(self, resume_parser: bool = True) -> None:
+        # The end of every body calls this, although reading is hardly ever paused.
+        if resume_parser or self._reading_paused:
+            super().resume_reading(resume_parser)
+
     def answer(self, endpoint: AdmissionEndpoint) -> bytes | None:
         """Take the request that has arrived and return its answer, or leave it for aiohttp."""
         if len(self._messages) != 1 or self._waiter is None or self._waiter.done():
             return None
         message, payload = self._messages[0]
-        is_whole = payload.is_eof() and not payload.at_eof()  # An empty body has no buffer.
-        if not (_is_plain(message) and is_whole) or self.writing_paused or self._reading_paused:
+        if (
+            type(message) is not RawRequestMessage
+            or message.method != "POST"
+            or message.should_close
+            or message.upgrade
+            or hdrs.CONTENT_ENCODING in message.headers
+            or payload is EMPTY_PAYLOAD
+            or not payload._eof
+            or self._paused
+            or self._reading_paused
+        ):
             return None
         endpoint.awaiting_request.pop(self, None)
         answer = endpoint.answer_at_once(message.path.partition("?")[0], b"".join(payload._buffer))
@@ -84,11 +99,3 @@ class Connection(web.RequestHandler):
             self.transport.write(_RESPONSE % (len(answer), answer))
         if self._messages and self._waiter is not None and not self._waiter.done():
             self._waiter.set_result(None)
-
-
-def _is_plain(message: object) -> TypeGuard[RawRequestMessage]:
-    return (
-        isinstance(message, RawRequestMessage)
-        and message.method == "POST"
-        and not (message.should_close or message.upgrade or hdrs.CONTENT_ENCODING in message.headers)
-    )

@@ -6,8 +6,9 @@ namespace has sent a heavy one, its next requests go one at a time, with a pause
 
 import asyncio
 import time
+from typing import Final
 
-HEAVY_SECONDS = 0.02
+HEAVY_SECONDS: Final = 0.02
 _REMEMBERED_SECONDS = 1.0
 # Long enough for a request that has arrived to be read, answered and written.
 _PAUSE_SECONDS = 0.005

@@ -12,13 +12,20 @@ UNLIMITED: Final = 2**31 - 1
 # Within a head or worker group.
 POD: Final[Path] = ("template", "spec")
 RAY_CONTAINER: Final[Path] = (*POD, "containers", 0)
+SCHEDULER_NAME: Final[Path] = (*POD, "schedulerName")
 
 AUTOSCALING: Final[Path] = ("spec", "enableInTreeAutoscaling")
 AUTOSCALER: Final[Path] = ("spec", "autoscalerOptions")
 AUTOSCALER_RESOURCES = {"cpu": "500m", "memory": "512Mi"}
 
 # What the API server fills in before admission, where the author left a field out.
-GROUP_DEFAULTS = {"replicas": 0, "minReplicas": 0, "maxReplicas": UNLIMITED, "numOfHosts": 1, "priority": 0}
+GROUP_DEFAULTS: Final = {
+    "replicas": 0,
+    "minReplicas": 0,
+    "maxReplicas": UNLIMITED,
+    "numOfHosts": 1,
+    "priority": 0,
+}
 
 
 def groups(spec: Mapping[str, Any]) -> Iterator[tuple[str, Json]]:
@@ -26,6 +33,10 @@ def groups(spec: Mapping[str, Any]) -> Iterator[tuple[str, Json]]:
     yield HEAD_NAME, spec.get("headGroupSpec") or {}
     for group in spec.get("workerGroupSpecs") or ():
         yield group.get("groupName") or "", group
+
+
+def autoscales(cluster: Json) -> bool:
+    return bool((cluster.get("spec") or EMPTY).get("enableInTreeAutoscaling"))
 
 
 def setting(group: Json, field: str) -> int:

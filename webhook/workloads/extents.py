@@ -3,7 +3,7 @@
 `replicas` and `suspend` play no part here, because they change without one.
 """
 
-from collections.abc import Iterable
+from typing import Final
 
 from webhook.documents import paths, quantities
 from webhook.documents.frozen import Frozen
@@ -11,7 +11,7 @@ from webhook.documents.paths import EMPTY, Json
 from webhook.workloads import clusters, pod_builder, sizes
 from webhook.workloads.namespaces import Namespace
 
-PODS = "pods"
+PODS: Final = "pods"
 """Counts as a resource of which each pod takes one."""
 
 
@@ -69,7 +69,7 @@ def of_pod(title: str, spec: Json, namespace: Namespace) -> Extent:
     return Extent(title, spec, sizes.admitted_size(spec, namespace))
 
 
-def totals(all_pods: Iterable[Extent], *, at_most: bool) -> sizes.Amounts:
+def totals(all_pods: list[Extent], *, at_most: bool) -> sizes.Amounts:
     """Add up each resource, and pods, at `maxReplicas` or else at `minReplicas`."""
     sums: sizes.Amounts = {}
     pods = 0
@@ -80,7 +80,8 @@ def totals(all_pods: Iterable[Extent], *, at_most: bool) -> sizes.Amounts:
             # No pod can have a negative amount, so one must not offset another group's.
             if amount.numerator > 0:
                 sums[resource] = sums.get(resource, 0) + count * amount
-    return sums | {PODS: pods}
+    sums[PODS] = pods
+    return sums
 
 
 def templates(cluster: Json) -> list[Json]:

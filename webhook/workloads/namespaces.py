@@ -10,8 +10,6 @@ from webhook.workloads import classes, limit_ranges
 from webhook.workloads.classes import Classes, PriorityClass, RuntimeClass
 from webhook.workloads.limit_ranges import LimitRange
 
-# kubectl's copy of the whole manifest would double the size of every cached namespace.
-
 OPT_IN_LABEL = "raypolicy.io/enabled"
 DEFAULT_NAMESPACE = "default"
 
@@ -42,6 +40,7 @@ class Namespace:
         name = metadata["name"]
         labels = {**(metadata.get("labels") or {}), "kubernetes.io/metadata.name": name}
         annotations = metadata.get("annotations") or {}
+        # kubectl's copy of the whole manifest would double the size of every cached namespace.
         return cls(name, labels, {key: text for key, text in annotations.items() if key != LAST_APPLIED})
 
     def under(self, ranges: Iterable[LimitRange], known: Classes) -> Self:

@@ -6,7 +6,7 @@ request's user has a right that authors normally lack.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final
 
 from webhook.documents.paths import EMPTY, Json
 from webhook.workloads import clusters, pods
@@ -27,7 +27,7 @@ OPERATOR = Right("ray.io", "rayclusters", "status", "update")
 SCHEDULER = Right("", "pods", "binding", "create")
 """A gang's placeholder pods are made by its scheduler."""
 
-RAY_OWNERS = tuple(RAY_APIS)
+RAY_OWNERS: Final = tuple(RAY_APIS)
 
 
 def rights_needed(document: Mapping[str, Any]) -> tuple[Right, ...]:
@@ -35,7 +35,8 @@ def rights_needed(document: Mapping[str, Any]) -> tuple[Right, ...]:
     metadata = document.get("metadata") or EMPTY
     if pods.is_placeholder(metadata):
         return SCHEDULER, OPERATOR
-    return (OPERATOR,) if clusters.owner(metadata).get("kind") in RAY_OWNERS else ()
+    owner = clusters.owner(metadata)
+    return (OPERATOR,) if owner and owner.get("kind") in RAY_OWNERS else ()
 
 
 def without_owner(document: Json) -> Json:

@@ -6,7 +6,7 @@ variables. Results share their parts with the input, so they must not be changed
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Final
 
 from webhook.documents import paths
 from webhook.documents.paths import EMPTY, Json
@@ -14,7 +14,7 @@ from webhook.workloads import clusters, parents
 
 AUTOSCALER = "autoscaler"
 COLLECTOR = "ray-history-collector"
-WAIT_FOR_HEAD = "wait-gcs-ready"
+WAIT_FOR_HEAD: Final = "wait-gcs-ready"
 WAIT_FOR_CERTIFICATE = "wait-for-tls-ip-san"
 
 METRICS_PORT: Json = {"name": "metrics", "containerPort": 8080}
@@ -47,8 +47,10 @@ _SMALL = {"cpu": "50m", "memory": "64Mi"}
 _MEDIUM = {"cpu": "200m", "memory": "256Mi"}
 AUTOSCALER_RESOURCES = {"limits": clusters.AUTOSCALER_RESOURCES, "requests": clusters.AUTOSCALER_RESOURCES}
 COLLECTOR_RESOURCES = {"limits": _MEDIUM, "requests": _SMALL}
-WAIT_FOR_HEAD_RESOURCES = {"limits": _MEDIUM, "requests": _MEDIUM}
+WAIT_FOR_HEAD_RESOURCES: Final = {"limits": _MEDIUM, "requests": _MEDIUM}
 _CERTIFICATE_RESOURCES = {"limits": _SMALL, "requests": _SMALL}
+_SUBMITTER: Final = paths.named(parents.SUBMITTER_NAME)
+_SUBMISSION: Final = paths.label(parents.SUBMISSION_LABEL)
 _PULL_POLICY = {"imagePullPolicy": "IfNotPresent"}
 
 
@@ -66,8 +68,7 @@ def sized_pod(cluster: Json, group: Json, *, is_head: bool) -> Json:
     if _uses_tls(spec) and paths.find(first, paths.named(WAIT_FOR_CERTIFICATE)) is None:
         first = [{"name": WAIT_FOR_CERTIFICATE, "image": image, "resources": _CERTIFICATE_RESOURCES}, *first]
     # The cluster that KubeRay has made for a job already has the submitter's container.
-    submitter = paths.named(parents.SUBMITTER_NAME) if is_head and _has_sidecar_submitter(cluster) else None
-    if submitter and paths.find(containers[1:], submitter) is None:
+    if is_head and _has_sidecar_submitter(cluster) and paths.find(containers[1:], _SUBMITTER) is None:
         containers = [*containers, _submitter(image)]
     if is_head and spec.get("enableInTreeAutoscaling"):
         own = {"name": AUTOSCALER, "image": image, "resources": AUTOSCALER_RESOURCES}
@@ -130,7 +131,7 @@ def all_containers(pod: Json) -> list[Json]:
 
 
 def _has_sidecar_submitter(cluster: Json) -> bool:
-    return bool(paths.get(cluster, paths.label(parents.SUBMISSION_LABEL)) == "SidecarMode")
+    return bool(paths.get(cluster, _SUBMISSION) == "SidecarMode")
 
 
 def _uses_kubernetes_token(cluster: Json) -> bool:

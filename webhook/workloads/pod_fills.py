@@ -32,7 +32,7 @@ def as_written(pod: Json, namespace: Namespace, *, names_priority_class: bool) -
         spec = {key: value for key, value in spec.items() if key not in _FROM_PRIORITY_CLASS}
     if runtime := namespace.classes.runtime(spec.get("runtimeClassName")):
         spec = _without_runtime(spec, runtime)
-    return pod if spec == given else pod | {"spec": spec}
+    return pod if spec is given or spec == given else pod | {"spec": spec}
 
 
 def refilled(merged: Json, written: Json, incoming: Json) -> Json:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final
 
 from webhook.documents import quantities
 from webhook.documents.paths import EMPTY, Json
@@ -59,31 +59,32 @@ def admitted_size(spec: Json, namespace: Namespace) -> Amounts:
     return pod_size(pod_admission.admitted(spec, namespace))
 
 
-def pod_size(spec: Mapping[str, Any]) -> Amounts:
+def pod_size(spec: Json) -> Amounts:
     """Return what the scheduler reserves for a pod with this spec."""
     size, overhead = pod_requests(spec), spec.get("overhead")
     return _sum([size, amounts(overhead)]) if overhead else size
 
 
-def pod_requests(spec: Mapping[str, Any]) -> Amounts:
+def pod_requests(spec: Json) -> Amounts:
     of_containers, own = _at_once(spec, requests), spec.get("resources")
     # A pod-level limit stands in for the request only where no container asks for that resource.
     return limits(spec) | of_containers | amounts(own.get("requests")) if own else of_containers
 
 
-def pod_limits(spec: Mapping[str, Any]) -> Amounts:
+def pod_limits(spec: Json) -> Amounts:
     return _at_once(spec, limits) | limits(spec)
 
 
-def requests(container: Mapping[str, Any]) -> Amounts:
+def requests(container: Json) -> Amounts:
     """Return a container's requests, with limits standing in for those that it leaves out."""
-    resources = container.get("resources") or EMPTY
+    resources: Json = container.get("resources") or {}
     if resources is pod_builder.WAIT_FOR_HEAD_RESOURCES:  # Every worker has this container.
         return _WAIT_FOR_HEAD.copy()
-    return amounts({**(resources.get("limits") or EMPTY), **(resources.get("requests") or EMPTY)})
+    most, asked = resources.get("limits"), resources.get("requests")
+    return amounts(most | asked if most and asked else most or asked)
 
 
-def limits(container: Mapping[str, Any]) -> Amounts:
+def limits(container: Json) -> Amounts:
     return amounts((container.get("resources") or EMPTY).get("limits"))
 
 
@@ -98,10 +99,10 @@ def amounts(listed: Mapping[str, Any] | None) -> Amounts:
     return parsed
 
 
-_WAIT_FOR_HEAD = amounts(pod_builder.WAIT_FOR_HEAD_RESOURCES["requests"])
+_WAIT_FOR_HEAD: Final = amounts(pod_builder.WAIT_FOR_HEAD_RESOURCES["requests"])
 
 
-def _at_once(spec: Mapping[str, Any], of: Callable[[Json], Amounts]) -> Amounts:
+def _at_once(spec: Json, of: Callable[[Json], Amounts]) -> Amounts:
     """Return the most that a pod's containers have at one time, while it starts or while it runs."""
     sidecars: Amounts = {}
     starting: list[Amounts] = []

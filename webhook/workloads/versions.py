@@ -52,7 +52,8 @@ def _numbers(match: re.Match[str] | None) -> Version | None:
 
 
 def show(version: Version) -> str:
-    return ".".join(map(str, version))
+    major, minor, patch = version
+    return f"{major}.{minor}.{patch}"
 
 
 def turns_v2_on(variable: Json | None) -> bool:

@@ -27,7 +27,7 @@ def advice(result: Evaluation, name: str) -> list[Finding]:
         return []
     cluster, merged_head = result.merged[0].value, result.merged[1]
     version = result.ray_version
-    said = _on_releases(result, version) if paths.get(cluster, clusters.AUTOSCALING) else []
+    said = _on_releases(result, version) if clusters.autoscales(cluster) else []
     if version is None:
         said += _on_unknown_release(result)
     elif version >= tokens.ON_BY_DEFAULT_FROM and _lacks_token(cluster, merged_head.value):
@@ -50,7 +50,7 @@ def advice(result: Evaluation, name: str) -> list[Finding]:
             f"the templates name the gang {gang[:63]}, which is another cluster's. "
             "Remove that cluster's gang keys from this copy."
         )
-    return list(map(messages.advice, said))
+    return [messages.advice(each) for each in said]
 
 
 def _borrowed_gang(head: Part, merged: Merged, own_name: str) -> str | None:

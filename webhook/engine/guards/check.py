@@ -1,6 +1,5 @@
 """Runs the guards on a merged object, and says what has to be left out, kept or denied."""
 
-import functools
 import itertools
 from collections.abc import Iterable, Iterator
 from copy import replace
@@ -142,6 +141,8 @@ class _Inspection:
             None,
         ]
         self._trials = 0
+        self._of_author: Facts | None = None
+        self._of_stored: Facts | None = None
 
     def all_faults(self) -> list[_Fault]:
         """Run the checks of each part's plans on the merged object."""
@@ -179,8 +180,10 @@ class _Inspection:
             return _NONE
         if _besides_groups(new) != _besides_groups(old):
             return _NONE
-        parts_now = enumerate(zip(self._parts, self._merged, strict=True))
-        return frozenset([at for at, (part, each) in parts_now if at and each.value == part.stored])
+        merged = self._merged
+        return frozenset(
+            [at for at, part in enumerate(self._parts) if at and merged[at].value == part.stored]
+        )
 
     def _run(self, checks: Checks, places: list[int], settled: frozenset[int], found: list[_Fault]) -> None:
         """Add the faults that some parts' checks find, in those parts or in any group."""
@@ -211,19 +214,22 @@ class _Inspection:
         shared: dict[Check, list[Any] | None] = {}
         gated: list[ContainerCheck] = []
         for at in places:
-            if at in settled:
+            if settled and at in settled:
                 continue
-            value, prepared = self._merged[at].value, always
+            value = self._merged[at].value
             gates.collect(value, gated)
+            if not (gated or always):
+                continue
+            view[PART_SLOT], view[AUTHORED_SLOT] = value, self._parts[at].authored
+            prepared = always
             if gated:
                 prepared = always.copy()
-                for each, container in dict.fromkeys(gated) if len(gated) > _FEW else gated:
+                for each, container in list(dict.fromkeys(gated)) if len(gated) > _FEW else gated:
                     if each not in shared:
                         shared[each] = each.shared_values(view)
                     if (values := shared[each]) is not None:
                         prepared.append((each, container, values))
                 gated.clear()
-            view[PART_SLOT], view[AUTHORED_SLOT] = value, self._parts[at].authored
             last: Path = ()
             for each, container, values in prepared:
                 if container and container != last:
@@ -234,7 +240,7 @@ class _Inspection:
     def is_authors(self, fault: _Fault) -> bool:
         head = self._head.authored if self._head else None
         return self._is_broken(
-            fault, self._parts[0].authored, head, self._parts[fault.part].authored, self._authors_facts
+            fault, self._parts[0].authored, head, self._parts[fault.part].authored, self._authors_facts()
         )
 
     def is_stored(self, fault: _Fault) -> bool:
@@ -242,28 +248,30 @@ class _Inspection:
         if stored is None or old is None:
             return False
         return self._is_broken(
-            fault, old, self._head.stored if self._head else None, stored, self._stored_facts
+            fault, old, self._head.stored if self._head else None, stored, self._stored_facts()
         )
 
-    @functools.cached_property
     def _authors_facts(self) -> Facts:
-        facts, groups = self.facts, [part.authored for part in self._parts[1:]]
-        return Facts(self._target, facts.ray_version, facts.parent_object, facts.merged, groups)
+        if self._of_author is None:
+            facts, groups = self.facts, [part.authored for part in self._parts[1:]]
+            self._of_author = Facts(
+                self._target, facts.ray_version, facts.parent_object, facts.merged, groups
+            )
+        return self._of_author
 
-    @functools.cached_property
     def _stored_facts(self) -> Facts:
-        target, head = self._target, self._head
-        spec = paths.get(target.old, ("spec",)) or {}
-        heads = (
-            (head.stored, authors_view.as_stored(head, target.cache).authored) if head and head.memory else ()
-        )
-        return Facts(
-            target,
-            versions.ray_version(spec, *heads),
-            target.request.old if target.parent else None,
-            self.facts.merged,
-            [group for _, group in clusters.groups(spec)],
-        )
+        if self._of_stored is None:
+            target, head = self._target, self._head
+            spec = paths.get(target.old, ("spec",)) or {}
+            authored = authors_view.as_stored(head, target.cache).authored if head and head.memory else None
+            self._of_stored = Facts(
+                target,
+                versions.ray_version(spec, head.stored if head else None, authored),
+                target.request.old if target.parent else None,
+                self.facts.merged,
+                [group for _, group in clusters.groups(spec)],
+            )
+        return self._of_stored
 
     def _is_broken(self, fault: _Fault, root: Json, head: Json | None, part: Json, facts: Facts) -> bool:
         container = paths.get(part, fault.container) if fault.container else None

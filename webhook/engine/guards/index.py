@@ -122,7 +122,7 @@ class Checks(Weighed):
         for bound in found.values():
             check = bound[0]
             gates = check.guard.when or check.fields[:1]
-            if check.guard.provided or not all(map(_can_gate, gates)):
+            if (check.guard.provided and not check.guard.when) or not all(map(_can_gate, gates)):
                 self.ungated.append(bound)
                 continue
             for gate in gates:

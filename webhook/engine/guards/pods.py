@@ -373,7 +373,7 @@ def kuberays_additions() -> Iterator[Guard]:
                 _restarts_in_vain, when=(*TEMPLATES.in_any_container("resizePolicy"),))
     yield Guard("a container that restarts to be resized rules out the restartPolicy: Never that KubeRay would set",
                 (given(group_pod()), VERSION, AUTOSCALING, groups_built),
-                _restarts_in_vain, provided=lambda facts: paths.get(facts.merged, VERSION.path) == "v2")
+                _restarts_in_vain, when=(VERSION,), provided=lambda facts: paths.get(facts.merged, VERSION.path) == "v2")
 
 
 def _is_off(switch: Field, facts: Facts) -> bool:

@@ -22,7 +22,7 @@ from webhook.engine.guards.fields import (
 from webhook.engine.guards.rules import SOME, WHICH, Guard, at, fact, given, unread
 from webhook.workloads import clusters, ray_resources, start_params, tokens, versions
 
-_NEWEST = (*start_params.NEWEST_KNOWN, 0)
+_NEWEST: Final = (*start_params.NEWEST_KNOWN, 0)
 _RAY_RESOURCES: Final = (*clusters.RAY_CONTAINER, "resources")
 _ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
 _NO_CLUSTER_DNS = "with hostNetwork or dnsPolicy: Default, {} cannot resolve the head's name; set dnsPolicy: ClusterFirstWithHostNet"
@@ -57,15 +57,16 @@ def autoscaling() -> Iterator[Guard]:
 
 def _is_off(stored: Json | None) -> bool:
     """A cluster that autoscales already must not stop because of a group that its author has added."""
-    return not paths.get(stored, clusters.AUTOSCALING)
+    return stored is None or not clusters.autoscales(stored)
 
 
 def _lacks_cpus(group: Json, ray: versions.Version) -> bool:
+    if "num-cpus" in (group.get("rayStartParams") or EMPTY):
+        return False
     resources = paths.get(group, _RAY_RESOURCES) or EMPTY
     return not (
         "cpu" in (resources.get("limits") or EMPTY)
         or ("cpu" in (resources.get("requests") or EMPTY) and ray >= (2, 41))
-        or "num-cpus" in (group.get("rayStartParams") or EMPTY)
         or ("CPU" in (group.get("resources") or EMPTY) and ray >= (2, 51))
     )
 

@@ -109,7 +109,7 @@ def read_past(target: Target, sent: list[Part]) -> Past:
         return NO_PAST if text is None else _of_new_object(target, sent, text, inherited)
     stored_text = records.text_of(target.old, target.record_key)
     incoming = None if text == stored_text else records.parse(text)
-    stored = {part.key: part for part in parts.split(target.kind, target.old)}
+    stored = parts.stored(target.kind, target.old, sent)
     record, sets = _checked(records.parse(stored_text), stored, target)
     refreshing, token = False, record.refresh if record else None
     asked = target.request.refresh or (target.kind.has_groups and records.REFRESH in annotations)

@@ -21,7 +21,6 @@ from webhook.policy.substitution import Template
 from webhook.workloads import clusters, parents
 from webhook.workloads.kinds.raycluster import WORKER
 
-SCHEDULER_NAME: Path = (*clusters.POD, "schedulerName")
 _NOTHING = Memory()
 _NamedAfterGroups = dict[Path, dict[bytes, Remembered]]
 
@@ -63,7 +62,8 @@ def recall(
     has_overrides = any(each.has_overrides for each in past.sets.values())
 
     result = []
-    for part, memory in zip(sent, memories, strict=True):
+    for at, part in enumerate(sent):
+        memory = memories[at]
         stored = past.stored[part.key].sent if memory else None
         claimed = [claim for claim, _ in past.claims[part.key]] if part.key in past.claims else []
         if memory and is_eventful:
@@ -187,7 +187,11 @@ def _scheduler_named(memories: list[Memory | None], skipped: frozenset[str]) -> 
         e for m in memories if m for e in (*m.carried, *(each for each in m.put_back if each.enforced))
     )
     return next(
-        (e for e in staying if e.path == SCHEDULER_NAME and e.role == "scheduler" and e.policy in skipped),
+        (
+            e
+            for e in staying
+            if e.path == clusters.SCHEDULER_NAME and e.role == "scheduler" and e.policy in skipped
+        ),
         None,
     )
 

@@ -26,7 +26,7 @@ def write(result: Evaluation, past: Past, name: str, *, queued: bool) -> tuple[s
 
     `queued` says that Kueue admits the object itself, and so writes into its templates.
     """
-    sets: dict[str, list[str]] = {}
+    sets: dict[tuple[str, ...], list[str]] = {}
     applied: set[str] = set()
     last_writes: list[Write] | None = None
     keys: list[str] = []
@@ -39,9 +39,7 @@ def write(result: Evaluation, past: Past, name: str, *, queued: bool) -> tuple[s
             for each in merged.writes:
                 entries.append(each.entry)
                 applied.add(each.policy)
-            keys = (
-                sets.setdefault(",".join(entries + kept if kept else entries), []) if entries or kept else []
-            )
+            keys = sets.setdefault(tuple(entries + kept if kept else entries), []) if entries or kept else []
             last_writes = None if kept else merged.writes
         keys.append(part.key)
     if (
@@ -56,7 +54,7 @@ def write(result: Evaluation, past: Past, name: str, *, queued: bool) -> tuple[s
     record = records.Record(
         1,
         f"{result.context.namespace.name}/{name}",
-        [records.Set(keys, msgspec.Raw(f"[{text}]")) for text, keys in sets.items()],
+        [records.Set(keys, msgspec.Raw(f"[{','.join(texts)}]")) for texts, keys in sets.items()],
         scheduler.name if scheduler else _restored_scheduler(result, past),
         past.refresh,
         kueue_additions.others(result.parts[1:], result.merged[1:]) if queued else None,

@@ -14,13 +14,13 @@ from webhook.documents.paths import Path
 from webhook.engine import parts
 from webhook.engine.history import manifest
 from webhook.engine.history.past import Claims, Past
-from webhook.engine.history.recall import SCHEDULER_NAME
 from webhook.engine.merge.evaluation import Evaluation
 from webhook.engine.merge.plan import Merged
 from webhook.engine.model import OBJECT, Memory, Part, Remembered, Rule
 from webhook.policy.model import Absent
 from webhook.policy.substitution import Template
 from webhook.schedulers import kueue
+from webhook.workloads.clusters import SCHEDULER_NAME
 
 # After this many attempts no claim is believed, which bounds what a forged record can cost.
 _MOST_ATTEMPTS_WITH_CLAIMS = 4
@@ -33,7 +33,7 @@ def revised(past: Past, result: Evaluation, attempt: int) -> Past | None:
     if result.stack.enforces_scheduler and not past.scheduler_stays and _skips_in_vain(past, result):
         return replace(past, scheduler_stays=True)
     left_out = {(ban.part, path): value for ban in result.bans for path, value in ban.values.items()}
-    pairs = list(zip(result.parts, result.merged, strict=True))
+    pairs = [(part, result.merged[at]) for at, part in enumerate(result.parts)]
     if attempt <= _MOST_ATTEMPTS:
         changes = [
             (part, path, allowed)

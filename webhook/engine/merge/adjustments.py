@@ -9,10 +9,10 @@ from webhook.engine.model import Rule, is_binding
 from webhook.engine.sources import Sources
 from webhook.policy import substitution
 from webhook.policy.model import Bound, Mirror, Override, Setting, is_teams
+from webhook.workloads import resources
 from webhook.workloads.kinds.raycluster import WORKER
 
 _VOLUME_IMAGE: Final[Path] = ("image", "reference")
-_UNLIMITED_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
 # What a number means when it is left out. Other numbers mean zero.
 _IMPLIED: dict[object, float] = {
@@ -141,7 +141,7 @@ def _unlimited(path: Path, sources: Sources) -> quantities.Amount | float:
     """Return how much a container with no limit of its own can use."""
     if (shared := pod_limit_of(path)) and (amount := quantities.parse(paths.get(sources.draft, shared))):
         return amount
-    return math.inf if path[-1] in _UNLIMITED_RESOURCES else 0
+    return math.inf if path[-1] in resources.STANDARD else 0
 
 
 def _from_limit_range(path: Path, sources: Sources) -> Any:

@@ -109,7 +109,7 @@ class Merger:
         """Return today's plan for a part, or for its stored counterpart."""
         part_type = part.type
         layout = None
-        if part_type in stack.needs_layout:
+        if stack.needs_layout and part_type in stack.needs_layout:
             layout = containers.layout_of(part.authored, part_type, stack.container_names, part.sent)
         entries: tuple[GroupEntry, ...] = ()
         if part.group is not None:

@@ -65,16 +65,13 @@ class Stack(Weighed):
             if any(containers.needs_layout(setting, part_type) for setting in settings)
         )
         self.container_names = containers.names_in((*self.settings, *implied, *in_groups))
-        self._entries = {
-            (role, on): _GroupEntries(groups, role, autoscaling=on)
-            for role in (HEAD, WORKER)
-            for on in (False, True)
-        }
+        self._when_fixed = {role: _GroupEntries(groups, role, autoscaling=False) for role in (HEAD, WORKER)}
+        self._when_scaling = {role: _GroupEntries(groups, role, autoscaling=True) for role in (HEAD, WORKER)}
         self.size = 4096 + 64 * (len(policies) + len(self.settings) + 8 * len(groups))
 
     def entries_for(self, part: Part, autoscaling: bool) -> tuple[GroupEntry, ...]:
         """Return the `groups` entries that select a head or a worker group."""
-        known = self._entries[part.type, autoscaling]
+        known = (self._when_scaling if autoscaling else self._when_fixed)[part.type]
         if not known.vary:
             return known.all
         picked = known.picking(part.group or "", part.visible)

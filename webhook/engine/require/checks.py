@@ -2,16 +2,15 @@
 
 import glob
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final
 
 from packaging.specifiers import SpecifierSet
 
 from webhook.documents import images, quantities
 from webhook.documents.image_globs import ImageGlobs, Reference
-from webhook.documents.paths import EMPTY
+from webhook.documents.paths import EMPTY, Json
 from webhook.engine.require.workload import Workload
 from webhook.policy import cel, substitution
 from webhook.policy.requirements import Images, Requirements, Rule
@@ -24,7 +23,7 @@ ALWAYS_WORSE = math.nan
 
 _MOST_NAMED = 4
 _LONGEST_IMAGE = 200
-_CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
+_CONTAINER_LISTS: Final = ("containers", "initContainers", "ephemeralContainers")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +38,7 @@ class Violation:
 def violations(requirements: Requirements, workload: Workload) -> list[Violation]:
     found: list[Violation] = []
     if requirements.ray_version is not None:
-        found += _ray_version(requirements.ray_version, workload.ray_version())
+        found += workload.target.cache.get(_ray_version, requirements, workload.ray_version())
     for key in requirements.labels:
         if not workload.subject.labels().get(key):
             found.append(Violation(f"labels[{key}]", _missing_label(key, workload)))
@@ -51,7 +50,8 @@ def violations(requirements: Requirements, workload: Workload) -> list[Violation
             if (total := totals.get(resource)) and (excess := _total(resource, total, limit, workload)):
                 found.append(Violation(f"totals[{resource}]", excess, total))
     for rule in requirements.rules:
-        found += _rule(rule, workload)
+        if broken := _rule(rule, workload):
+            found.append(broken)
     return found
 
 
@@ -61,14 +61,16 @@ def _missing_label(key: str, workload: Workload) -> str:
     return f"the label {key} is required; add it under metadata.labels"
 
 
-def _ray_version(allowed: SpecifierSet, version: versions.Version | None) -> Iterator[Violation]:
+def _ray_version(requirements: Requirements, version: versions.Version | None) -> tuple[Violation, ...]:
+    allowed = requirements.ray_version or SpecifierSet()
     if version is None:
         reason = f"Ray must be {allowed}, and its version is unknown; set rayVersion beside the head group"
-        yield Violation("rayVersion", reason, math.inf)
-    elif not allowed.contains(shown := versions.show(version)):
-        missed = (versions.stated(clause.version) for clause in allowed if not clause.contains(shown))
-        distance = max(abs(_ordinal(version) - _ordinal(each or version)) for each in missed)
-        yield Violation("rayVersion", f"Ray is {shown}, and must be {allowed}", distance)
+        return (Violation("rayVersion", reason, math.inf),)
+    if allowed.contains(shown := versions.show(version)):
+        return ()
+    missed = (versions.stated(clause.version) for clause in allowed if not clause.contains(shown))
+    distance = max(abs(_ordinal(version) - _ordinal(each or version)) for each in missed)
+    return (Violation("rayVersion", f"Ray is {shown}, and must be {allowed}", distance),)
 
 
 def _ordinal(version: versions.Version) -> int:
@@ -83,7 +85,7 @@ def _images(allowed: Images, workload: Workload) -> Iterator[Violation]:
         yield Violation("images", f"the allowed images are not known, because {error}")
         return
     for image, places in _images_of(workload.extents()).items():
-        reference = Reference.of(image[: images.LONGEST])
+        reference = Reference(image[: images.LONGEST])
         flaws = []
         if sources.patterns and (len(image) > images.LONGEST or reference not in sources):
             flaws.append(f"must come from {' or '.join(sources.patterns)}")
@@ -103,18 +105,18 @@ def _glob(source: Any, workload: Workload) -> str:
     return str(source)
 
 
-def _images_of(all_pods: Sequence[Extent]) -> dict[str, dict[str, None]]:
+def _images_of(all_pods: list[Extent]) -> dict[str, dict[str, None]]:
     """Return each image that will run, with the titles of the pods that have it."""
-    found: dict[str, dict[str, None]] = defaultdict(dict)
+    found: dict[str, dict[str, None]] = {}
     for pods in all_pods:
-        spec, title = pods.spec, pods.title
         for key in _CONTAINER_LISTS:
-            for container in spec.get(key) or ():
+            containers: list[Json] = pods.spec.get(key) or []
+            for container in containers:
                 if image := container.get("image"):
-                    found[image][title] = None
-        for volume in spec.get("volumes") or ():
+                    found.setdefault(image, {})[pods.title] = None
+        for volume in pods.spec.get("volumes") or ():
             if image := (volume.get("image") or EMPTY).get("reference"):
-                found[image][title] = None
+                found.setdefault(image, {})[pods.title] = None
     return found
 
 
@@ -153,16 +155,14 @@ def _some(texts: list[str]) -> str:
     return ", ".join(texts[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _rule(rule: Rule, workload: Workload) -> Iterator[Violation]:
-    requirement = f"rules[{rule.name}]"
+def _rule(rule: Rule, workload: Workload) -> Violation | None:
     try:
         if workload.sources().context.subject().holds(rule.check):
-            return
+            return None
     except cel.CelError as error:
-        yield Violation(requirement, f"rule {rule.name} cannot be checked: {error}")
-        return
+        return Violation(f"rules[{rule.name}]", f"rule {rule.name} cannot be checked: {error}")
     try:
         message = workload.resolved(rule.message)
     except substitution.Unresolved:
         message = substitution.source_of(rule.message)
-    yield Violation(requirement, f"{message.strip().removesuffix('.')} (rule {rule.name})")
+    return Violation(f"rules[{rule.name}]", f"{message.strip().removesuffix('.')} (rule {rule.name})")

@@ -1,7 +1,7 @@
 """Decides which violations deny a request, and which are only reported."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from copy import replace
 
 from webhook.documents.paths import EMPTY
@@ -10,8 +10,9 @@ from webhook.engine.match import NamespacePolicies
 from webhook.engine.model import Action, Finding, Target
 from webhook.engine.require import checks, wording
 from webhook.engine.require.checks import Violation
-from webhook.engine.require.workload import Family, Run, Workload
+from webhook.engine.require.workload import Family, Workload
 from webhook.engine.result.outcome import Outcome
+from webhook.engine.result.report import Run
 from webhook.policy import cel
 from webhook.policy.model import Policy
 from webhook.policy.requirements import Requirements
@@ -49,10 +50,12 @@ def _judge(family: Family, target: Target, covering: Mapping[Kind, NamespacePoli
             results |= {each.policy: "excepted" for each in lifted}
         earlier = _Earlier(target, kind, policies, run)
         for policy in (*matching, *errors):
-            found = list(_findings(policy, errors.get(policy), workload, earlier, target))
+            found = _findings(policy, errors.get(policy), workload, earlier, target)
             findings += found
-            results[policy.name] = max((each.action for each in found), key=_STANDINGS.index, default="met")
-            if results[policy.name] == "denied":
+            results[policy.name] = (
+                max([each.action for each in found], key=_STANDINGS.index) if found else "met"
+            )
+            if found and results[policy.name] == "denied":
                 denying[policy] = [each for each in found if each.action == "denied"]
     if not findings:
         return Outcome(results=tuple(results.items()))
@@ -68,22 +71,27 @@ def _judge(family: Family, target: Target, covering: Mapping[Kind, NamespacePoli
 
 def _findings(
     policy: Policy, error: str | None, workload: Workload, earlier: _Earlier, request: Target
-) -> Iterator[Finding]:
-    def finding(action: Action, violation: Violation, block: Requirements, note: str = "") -> Finding:
-        reason, required = violation.reason + note, block is policy.require
-        return Finding(
-            action, reason, policy.name, title=violation.requirement, source=block.source, enforced=required
-        )
-
+) -> list[Finding]:
+    found = []
     for violation in _violations(policy.require, error, workload):
         if earlier.had(policy, violation):
-            yield finding("warned", violation, policy.require, wording.NOT_WORSE)
+            found.append(_finding("warned", violation, policy, policy.require, wording.NOT_WORSE))
         elif _made_by_kuberay(request) and not request.request.refresh:
-            yield finding("warned", violation, policy.require, wording.MADE_BY_KUBERAY)
+            found.append(_finding("warned", violation, policy, policy.require, wording.MADE_BY_KUBERAY))
         else:
-            yield finding("audit" if policy.audit else "denied", violation, policy.require)
-    for violation in _violations(policy.warn, None if policy.require else error, workload):
-        yield finding("warned", violation, policy.warn)
+            found.append(_finding("audit" if policy.audit else "denied", violation, policy, policy.require))
+    for violation in _violations(policy.warn, None if error and policy.require else error, workload):
+        found.append(_finding("warned", violation, policy, policy.warn))
+    return found
+
+
+def _finding(
+    action: Action, violation: Violation, policy: Policy, block: Requirements, note: str = ""
+) -> Finding:
+    reason, required = violation.reason + note, block is policy.require
+    return Finding(
+        action, reason, policy.name, title=violation.requirement, source=block.source, enforced=required
+    )
 
 
 def _violations(block: Requirements, match_error: str | None, workload: Workload) -> list[Violation]:

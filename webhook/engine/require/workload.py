@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from copy import replace
-from functools import partial
 from typing import Any
 
 from webhook import records
@@ -11,7 +10,7 @@ from webhook.documents.paths import Json
 from webhook.engine import limits, parts, sources, variables
 from webhook.engine.model import OBJECT, Part, Target
 from webhook.engine.result import patch
-from webhook.engine.result.report import Pass
+from webhook.engine.result.report import Run
 from webhook.engine.sources import Sources
 from webhook.engine.subject import Subject
 from webhook.policy import cel
@@ -21,8 +20,6 @@ from webhook.workloads.extents import Extent
 from webhook.workloads.kinds import raycluster, raycronjob, rayjob
 from webhook.workloads.kinds.adapter import Kind
 from webhook.workloads.namespaces import Namespace
-
-Run = Callable[[Target], Pass]
 
 
 class Workload:
@@ -41,9 +38,8 @@ class Workload:
         """Return what substitutions and rules read. Here `ray` is the cluster with policy applied."""
         if self._sources is None:
             target, whole = self.target, self.subject.parts
-            context = sources.context_of(
-                target, target.object, partial(Subject, target, whole, self._family.ray)
-            )
+            subject = Subject(target, whole, self._family.ray)
+            context = sources.context_of(target, target.object, lambda: subject)
             self._sources = Sources(context, whole[0], target.object)
         return self._sources
 

@@ -1,6 +1,6 @@
 """Gathers what the passes over an object found into its outcome."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import replace
 from typing import Any
 
@@ -37,6 +37,10 @@ class Pass(Frozen):
         """The policies that wrote a value."""
         self.edits = edits
         """Changes that are not policy's values, and so are not recorded. None removes."""
+
+
+Run = Callable[[Target], Pass]
+"""Makes one pass over a target, with the policies that cover it."""
 
 
 def outcome(

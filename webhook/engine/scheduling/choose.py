@@ -14,7 +14,7 @@ from webhook.engine.scheduling import options
 from webhook.engine.scheduling.options import AuthorsKeys, Options
 from webhook.schedulers import native, registry
 from webhook.schedulers.contract import OPERATOR_SCHEDULER, Keys, Scheduler
-from webhook.workloads import pods
+from webhook.workloads import clusters, pods
 
 _NO_KEYS: Final = AuthorsKeys()
 
@@ -88,7 +88,8 @@ def _named_in(templates: list[Json], is_pod: bool) -> set[Any]:
     """Return the schedulers that an author has chosen. The API server names the default one in every Pod."""
     chosen, has_group = set(), False
     for template in templates:
-        if spec := template.get("spec"):
+        spec: Json | None = template.get("spec")
+        if spec:
             name = spec.get("schedulerName")
             if name is not None and not (is_pod and name == pods.DEFAULT_SCHEDULER):
                 chosen.add(name)
@@ -122,7 +123,7 @@ def deny_mixed_schedulers(stack: Stack, parts: list[Part], merged: Iterable[Json
 
 
 def _known_names(groups: Iterable[Json | None]) -> set[str]:
-    return registry.BY_SCHEDULER_NAME.keys() & {paths.get(group, options.NAME_IN_GROUP) for group in groups}
+    return registry.BY_SCHEDULER_NAME.keys() & {paths.get(group, clusters.SCHEDULER_NAME) for group in groups}
 
 
 def _obstacle(target: Target, wanted: Options, chosen: set[Any], operator: str | None) -> str | None:
@@ -158,8 +159,9 @@ def _spelt_out(
 
 
 def _authors_keys(scheduler: Scheduler, cluster: Json | None, templates: list[Json]) -> AuthorsKeys:
-    described = [each for each in templates if _mentions(each, scheduler)]
-    if not (described or (cluster and _mentions(cluster, scheduler))):
+    keys = None if scheduler is native.SCHEDULER else scheduler.keys
+    described = [each for each in templates if _mentions(each, keys)]
+    if not (described or (cluster and _mentions(cluster, keys))):
         return _NO_KEYS
     gang_keys = (*list(scheduler.gang)[:1], *scheduler.gang_aliases)
     return AuthorsKeys(
@@ -169,14 +171,14 @@ def _authors_keys(scheduler: Scheduler, cluster: Json | None, templates: list[Js
     )
 
 
-def _mentions(holder: Json, scheduler: Scheduler) -> bool:
-    if scheduler is native.SCHEDULER:
+def _mentions(holder: Json, keys: frozenset[object] | None) -> bool:
+    """Whether an object or a template has one of these labels or annotations, or with None a native gang."""
+    if keys is None:
         return paths.get(holder, native.GROUP) is not None
     if not (metadata := holder.get("metadata")):
         return False
     return not (
-        scheduler.keys.isdisjoint(metadata.get("labels") or ())
-        and scheduler.keys.isdisjoint(metadata.get("annotations") or ())
+        keys.isdisjoint(metadata.get("labels") or ()) and keys.isdisjoint(metadata.get("annotations") or ())
     )
 
 

@@ -12,13 +12,14 @@ from webhook.engine.merge.stack import Choice, Stack
 from webhook.engine.model import Finding, Part, Remembered, Target
 from webhook.engine.scheduling import choose, options
 from webhook.engine.scheduling.choose import UNSCHEDULED, Scheduling
-from webhook.engine.scheduling.options import NAME_IN_GROUP, AuthorsKeys
+from webhook.engine.scheduling.options import AuthorsKeys
 from webhook.engine.sources import Context, Sources
 from webhook.policy.model import Setting
 from webhook.policy.substitution import Unresolved
 from webhook.schedulers import registry
 from webhook.schedulers.contract import Scheduler
 from webhook.workloads import pods
+from webhook.workloads.clusters import SCHEDULER_NAME
 
 
 def for_existing(
@@ -34,7 +35,7 @@ def for_existing(
     if head is None:
         return UNSCHEDULED
     declined = bool(
-        recorded_name and head.memory and any(e.path == NAME_IN_GROUP for e in head.memory.withdrawn)
+        recorded_name and head.memory and any(e.path == SCHEDULER_NAME for e in head.memory.withdrawn)
     )
     recorded = None if declined else registry.SCHEDULERS.get(recorded_name or "")
     staying = Scheduling(refused=True, leaves=True) if declined else UNSCHEDULED
@@ -55,7 +56,7 @@ def for_existing(
     if (operator := target.environment.operator_scheduler) and not recorded:
         return replace(staying, choice=enforced(registry.SCHEDULERS[operator]), imposed=moved)
 
-    stored = paths.get(head.stored, NAME_IN_GROUP)
+    stored = paths.get(head.stored, SCHEDULER_NAME)
     wanted = target.cache.get(options.wanted, stack) if stack.enforces_scheduler else None
     insisted = wanted if wanted and wanted.insists else None
     renamed = [name for part in object_parts[1:] if (name := _renamed(target, part, stored)) is not None]
@@ -86,7 +87,7 @@ def for_existing(
     today = list(choice.group)
     if insisted:
         today.insert(
-            0, replace(insisted.base, path=NAME_IN_GROUP, value=stored, role="scheduler", enforced=True)
+            0, replace(insisted.base, path=SCHEDULER_NAME, value=stored, role="scheduler", enforced=True)
         )
     heads = {} if declined else {each.path: _as_default(each) for each in earlier_keys(head)}
     if moved:
@@ -149,12 +150,12 @@ def _like_head(
 
 def _renamed(target: Target, part: Part, stored: str | None) -> str | None:
     """Return the scheduler that this update names in a template, if the cluster has another."""
-    name: str | None = paths.get(part.authored, NAME_IN_GROUP)
+    name: str | None = paths.get(part.authored, SCHEDULER_NAME)
     if name is None or name == (stored or pods.DEFAULT_SCHEDULER):
         return None
-    if any(each.path == NAME_IN_GROUP and each.was == name for each in earlier_keys(part)):
+    if any(each.path == SCHEDULER_NAME and each.was == name for each in earlier_keys(part)):
         return None
-    if part.memory and name == paths.get(authors_view.as_stored(part, target.cache).authored, NAME_IN_GROUP):
+    if part.memory and name == paths.get(authors_view.as_stored(part, target.cache).authored, SCHEDULER_NAME):
         return None
     return name
 

@@ -17,7 +17,6 @@ from webhook.schedulers import registry
 from webhook.schedulers.contract import Scheduler
 
 NAME: Path = ("spec", "schedulerName")
-NAME_IN_GROUP: Path = ("template", *NAME)
 
 _APPLICATION = substitution.Template("${applicationId}", shapes.STRING)
 _LABEL = shapes.LABELS.at(("",))
