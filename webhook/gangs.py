@@ -127,9 +127,9 @@ def _ganged_by(cluster: Json) -> Scheduler | None:
 
 def _is_ours(scheduler: Scheduler, head: Json | None, cluster: str | None) -> bool:
     """Whether a head's template, or a copy of it, names the gang as we do."""
-    for key, template in list(scheduler.gang.items())[:1]:
-        expected = template.replace("${name}", cluster or "").replace("${taskGroup}", clusters.HEAD_NAME)
-        return bool(paths.get(head, key) == expected) and not any(
-            paths.get(head, k) for k in scheduler.gang_aliases
-        )
-    return False
+    if not scheduler.gang:
+        return False
+    key, template = next(iter(scheduler.gang.items()))
+    expected = template.replace("${name}", cluster or "").replace("${taskGroup}", clusters.HEAD_NAME)
+    has_own = any(paths.get(head, alias) for alias in scheduler.gang_aliases)
+    return bool(paths.get(head, key) == expected) and not has_own

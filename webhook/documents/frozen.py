@@ -4,8 +4,6 @@ They are plain classes, which the compiled build turns into C structs. It cannot
 and leaves a dataclass's constructor to the interpreter. The engine's tests check that none is changed.
 """
 
-import functools
-import inspect
 from typing import Any, Self
 
 
@@ -16,16 +14,14 @@ class Frozen:
     """
 
     def __replace__(self, /, **changes: Any) -> Self:
-        make: Any = type(self)
-        arguments = [changes.pop(name) if name in changes else getattr(self, name) for name in _fields(make)]
-        changed: Self = make(*arguments, **changes)
-        return changed
+        return type(self)(**_attributes(self) | changes)
 
     def __repr__(self) -> str:
-        make: Any = type(self)
-        return f"{make.__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in _fields(make))})"
+        shown = ", ".join(f"{name}={value!r}" for name, value in _attributes(self).items())
+        return f"{type(self).__name__}({shown})"
 
 
-@functools.cache
-def _fields(make: Any) -> tuple[str, ...]:
-    return tuple(inspect.signature(make).parameters)
+def _attributes(value: Any) -> dict[str, Any]:
+    # A compiled class has no __dict__ for `vars` to give.
+    found: dict[str, Any] = value.__getstate__()
+    return found

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import replace
-from typing import Any, Final, Literal
+from typing import Any, ClassVar, Final, Literal
 
 import msgspec
 
@@ -56,6 +56,9 @@ class Target(Frozen):
 class Remembered(Frozen):
     """A value that an earlier request set, as the record holds it."""
 
+    source: ClassVar[str] = ""
+    title: ClassVar[str] = ""
+
     def __init__(
         self,
         path: Path,
@@ -99,8 +102,6 @@ class Remembered(Frozen):
         """If set, `value` holds a policy's items, while `given` and `was` are whole lists."""
         self.from_team = from_team
         """Whether a team's policy gave the value, before the platform's may have capped it."""
-        self.source = ""
-        self.title = ""
 
 
 Rule = Setting | Remembered
@@ -195,7 +196,6 @@ class Write(Frozen):
         self.rule = rule
         self.entry = entry
         self.was = was
-        self.policy = rule.policy
 
 
 Action = Literal["guarded", "denied", "overridden", "warned", "audit", "advice", "excepted"]

@@ -87,7 +87,6 @@ def of_container(part: Json, path: Path) -> Json:
     """Return the container that a field belongs to."""
     if path[:2] == clusters.AUTOSCALER:
         options = paths.get(part, clusters.AUTOSCALER) or EMPTY
-        both = dict.fromkeys(("limits", "requests"), clusters.AUTOSCALER_RESOURCES)
-        return {"name": pod_builder.AUTOSCALER, "resources": both, **options}
+        return {"name": pod_builder.AUTOSCALER, "resources": pod_builder.AUTOSCALER_RESOURCES, **options}
     end = next((at + 2 for at, step in enumerate(path) if step in pods.CONTAINER_LISTS), 0)
     return (paths.get(part, path[:end]) if end else None) or {}

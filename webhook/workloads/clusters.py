@@ -16,7 +16,6 @@ SCHEDULER_NAME: Final[Path] = (*POD, "schedulerName")
 
 AUTOSCALING: Final[Path] = ("spec", "enableInTreeAutoscaling")
 AUTOSCALER: Final[Path] = ("spec", "autoscalerOptions")
-AUTOSCALER_RESOURCES = {"cpu": "500m", "memory": "512Mi"}
 
 # What the API server fills in before admission, where the author left a field out.
 GROUP_DEFAULTS: Final = {

@@ -45,7 +45,8 @@ VOLUMES = frozenset(_SOURCES)
 
 _SMALL = {"cpu": "50m", "memory": "64Mi"}
 _MEDIUM = {"cpu": "200m", "memory": "256Mi"}
-AUTOSCALER_RESOURCES = {"limits": clusters.AUTOSCALER_RESOURCES, "requests": clusters.AUTOSCALER_RESOURCES}
+_LARGE = {"cpu": "500m", "memory": "512Mi"}
+AUTOSCALER_RESOURCES = {"limits": _LARGE, "requests": _LARGE}
 COLLECTOR_RESOURCES = {"limits": _MEDIUM, "requests": _SMALL}
 WAIT_FOR_HEAD_RESOURCES: Final = {"limits": _MEDIUM, "requests": _MEDIUM}
 _CERTIFICATE_RESOURCES = {"limits": _SMALL, "requests": _SMALL}

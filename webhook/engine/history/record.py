@@ -38,7 +38,7 @@ def write(result: Evaluation, past: Past, name: str, *, queued: bool) -> tuple[s
             entries = []
             for each in merged.writes:
                 entries.append(each.entry)
-                applied.add(each.policy)
+                applied.add(each.rule.policy)
             keys = sets.setdefault(tuple(entries + kept if kept else entries), []) if entries or kept else []
             last_writes = None if kept else merged.writes
         keys.append(part.key)
