@@ -121,9 +121,8 @@ def _match_and_merge(
         object_parts, merged, guarded = _merge_and_guard(target, inputs, object_parts)
         if not afresh or scheduling.wanted is None:
             break
-        if (
-            refusal := choose.refusal(scheduling.wanted, object_parts, [each.value for each in merged])
-        ) is None:
+        refusal = choose.refusal(scheduling.wanted, object_parts, [each.value for each in merged])
+        if refusal is None:
             break
 
     findings = [*matched.findings, *scheduling.findings, *guarded.findings]
@@ -163,13 +162,11 @@ def _merge_and_guard(
     while True:
         merged = _merge(target, inputs, object_parts, banned)
         verdict = check.check(target, object_parts, merged)
-        left_out = [ban for each in merged for ban in each.bans]
-        for ban in left_out + verdict.bans if verdict.bans else left_out:
+        for ban in [ban for each in merged for ban in each.bans] + verdict.bans:
             banned[ban.part] = banned.get(ban.part, NOTHING_BANNED) | ban.keys
             bans.append(ban)
             findings += ban.findings
-        if verdict.findings:
-            findings += verdict.findings
+        findings += verdict.findings
         if verdict.kept:
             kept = {each.part: each.values for each in verdict.kept}
             object_parts = [

@@ -15,23 +15,7 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
 
 from webhook.workloads.kinds import KINDS
 
-BUCKETS: Final = (
-    0.0001,
-    0.00025,
-    0.0005,
-    0.001,
-    0.0025,
-    0.005,
-    0.01,
-    0.025,
-    0.05,
-    0.1,
-    0.25,
-    0.5,
-    1.0,
-    2.5,
-    5.0,
-)
+BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0)
 REFUSALS = ("not_a_review", "over_limit", "overloaded", "slow_client", "not_ready", "too_many_connections")
 
 # These labels come from the request. Other values count as "other", which bounds the number of series.
