@@ -215,6 +215,6 @@ def _contains(actual: Any, expected: Any, path: Path, *, whole_lists: bool) -> b
             for inner in expected
         )
     # Comparing the two as members of a map lets an empty value equal a missing one, where Go drops it.
-    key = path[-1]
+    key = str(path[-1])
     one, other = ({} if each is None else {key: each} for each in (actual, expected))
     return equality.same(one, other, path[:-1])
