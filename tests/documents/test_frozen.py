@@ -17,7 +17,7 @@ def test_a_copy_has_the_changes_and_keeps_the_rest():
 
 
 def test_a_change_of_an_unknown_field_is_refused():
-    with pytest.raises(TypeError, match="replica"):
+    with pytest.raises(TypeError, match="keyword"):
         copy.replace(Extent("the head", {}, {}), replica=3)
 
 
