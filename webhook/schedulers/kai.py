@@ -1,6 +1,6 @@
 """KAI: it makes and sizes the PodGroup itself, from the top owner of a cluster's pods."""
 
-import re
+import string
 from typing import Final
 
 from webhook.documents import paths
@@ -9,13 +9,14 @@ from webhook.schedulers.contract import POD_PRIORITY, Keys, Operator, Scheduler
 
 _QUEUE = paths.label("kai.scheduler/queue")
 _PRIORITY = paths.label("ray.io/priority-class-name")
-_SUBGROUP: Final = re.compile("(?!-)[-a-z0-9]++(?<!-)")
+_IN_SUBGROUP_NAMES: Final = string.ascii_lowercase + string.digits + "-"
 
 
 def _refusal(workers: list[Json]) -> str | None:
     for group in workers:
-        name, least = group.get("groupName") or "", group.get("minReplicas")
-        if not _SUBGROUP.fullmatch(name):
+        name: str = group.get("groupName") or ""
+        least = group.get("minReplicas")
+        if not name or name.strip(_IN_SUBGROUP_NAMES) or name.strip("-") != name:
             return f"KAI refuses the group name {name!r}; use lowercase letters, digits and inner hyphens"
         if least and (group.get("replicas") or 0) < least:
             return f"KAI schedules nothing while group {name} has replicas below minReplicas"

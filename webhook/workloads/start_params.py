@@ -62,7 +62,6 @@ _PORTS_OF_ANY_NODE = {"metrics-export-port": 8080, "dashboard-agent-listen-port"
 _PORTS_OF_HEAD = {"port": 6379, "dashboard-port": 8265, "ray-client-server-port": 10001}
 _WORKER_RANGE = {"min-worker-port": 10002, "max-worker-port": 19999}
 
-_WHOLE = re.compile(r"[0-9]{1,19}")
 _PLAIN = re.compile(r"[A-Za-z0-9_.,:/=+-]*")
 _EXPANDED = re.compile(r"[$`]")
 
@@ -92,7 +91,7 @@ def as_received(value: str) -> str | None:
 
 def number(value: str | None) -> int | None:
     """Return the whole number that a value spells, or None."""
-    return int(value) if value is not None and _WHOLE.fullmatch(value) else None
+    return int(value) if value and len(value) < 20 and value.isascii() and value.isdigit() else None
 
 
 def json_map(text: str) -> dict[str, Any] | None:
