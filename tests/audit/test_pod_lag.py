@@ -151,6 +151,15 @@ def test_pods_lag_in_what_policy_removes_or_adds_to_a_list(cluster, edit):
     assert behind(policy, stored, pods_of(stored)) == set()
 
 
+@pytest.mark.parametrize("value", ["yes", ""])
+def test_pods_lag_in_a_removed_node_selector_whatever_its_value(cluster, value):
+    cluster["spec"]["workerGroupSpecs"][0]["template"]["spec"]["nodeSelector"] = {"a": "b", "gpu": value}
+    policy = engine("enforce: {groups: [{template: {spec: {nodeSelector: {gpu: {absent: true}}}}}]}")
+    stored = admitted(policy, cluster)
+    assert behind(policy, stored, pods_of(cluster)) == {"cpu"}
+    assert behind(policy, stored, pods_of(stored)) == set()
+
+
 def test_a_removed_parameter_that_kuberay_works_out_again_is_no_lag(cluster):
     cluster["spec"]["workerGroupSpecs"][0]["rayStartParams"] = {"num-cpus": "4"}
     policy = engine("enforce: {groups: [{rayStartParams: {num-cpus: {absent: true}}}]}")

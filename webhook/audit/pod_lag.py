@@ -170,8 +170,10 @@ def _holds_removed(have: Any, value: RecordedValue, where: Path) -> bool:
     """Whether a pod has the very value that policy removed. The API server may fill in one of its own."""
     # For a list's item, the record has all the items that went.
     removed = value.overrode if isinstance(value.path[-1], tuple) else [value.overrode]
+    parent = where[-2] if len(where) > 1 else None
     return have is not None and any(
-        not unchanged.means_nothing(str(where[-1]), each) and _contains(have, each, where, whole_lists=False)
+        not unchanged.means_nothing(str(where[-1]), each, parent)
+        and _contains(have, each, where, whole_lists=False)
         for each in removed or ()
     )
 
